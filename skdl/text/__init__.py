@@ -1,0 +1,1 @@
+"""Tokens, word vectors and the two vectorizers. Nothing here imports Keras."""

@@ -1,0 +1,190 @@
+"""Ragged rows of word ids that carry their vocabulary to the next pipeline step."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from skdl.checks import check_integer
+
+if TYPE_CHECKING:
+    from skdl.text.vocabulary import Vocabulary
+
+MAX_ID = np.iinfo(np.int32).max - 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TokenSequences:
+    """Rows of word ids, stored without padding.
+
+    `SequenceVectorizer` and `TokenSequences.from_ids` make these. They are immutable, and
+    scikit-learn can split them by row. An integer index gives that row's ids; a slice, a mask or
+    an array of integers gives `TokenSequences`. ``np.asarray`` pads on the right with zeros.
+
+    Parameters
+    ----------
+    ids : ndarray of int32
+        The ids of all rows, one row after another. Id 0 is padding and never appears.
+    offsets : ndarray of int64, shape (n_rows + 1,)
+        Row ``i`` is ``ids[offsets[i]:offsets[i + 1]]``.
+    vocabulary_size : int
+        The number of rows of an embedding table for these ids, padding included.
+    max_length : int or None, default=None
+        The padded width, which no row exceeds. None pads to the longest row.
+    vocabulary : Vocabulary or None, default=None
+        The words and vectors that the ids stand for, where they are known.
+    """
+
+    ids: np.ndarray
+    offsets: np.ndarray
+    vocabulary_size: int
+    max_length: int | None = None
+    vocabulary: "Vocabulary | None" = None
+
+    ndim = 2
+    dtype = np.dtype(np.int32)
+
+    def __post_init__(self) -> None:
+        for name, dtype in (("ids", np.int32), ("offsets", np.int64)):
+            view = np.asarray(getattr(self, name), dtype=dtype).view()
+            view.flags.writeable = False
+            object.__setattr__(self, name, view)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    @classmethod
+    def from_ids(cls, lists: Iterable[Any], vocabulary_size: int | None = None) -> "TokenSequences":
+        """Wrap ids made elsewhere, such as those of ``keras.datasets.imdb``.
+
+        Parameters
+        ----------
+        lists : iterable of sequences of int
+            One sequence a row, of any length. Zeros are padding and are dropped.
+        vocabulary_size : int or None, default=None
+            One more than the largest possible id. None takes the largest id in `lists`.
+
+        Returns
+        -------
+        TokenSequences
+        """
+        if isinstance(lists, str | bytes) or not isinstance(lists, Iterable):
+            raise ValueError(f"lists must hold one list of ids a row; got {type(lists).__name__}.")
+        rows = np.asarray(lists) if hasattr(lists, "columns") else lists
+        checked = [_check_row(row, number) for number, row in enumerate(rows)]
+        ids = np.concatenate([np.empty(0, np.int32), *checked])
+        size = int(ids.max(initial=0)) + 1
+        if vocabulary_size is not None:
+            size = check_integer("vocabulary_size", vocabulary_size, size, MAX_ID + 1)
+        return cls(ids, offsets_of([len(row) for row in checked]), size)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of ids in each row."""
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of the padded array."""
+        return len(self), self.max_length or int(self.lengths.max(initial=1))
+
+    @property
+    def embedding_dim(self) -> int | None:
+        """The length of a word's vector, or None without vectors."""
+        return None if self.vocabulary is None else self.vocabulary.dim
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Equal exactly when ids mean the same words and vectors. None for `from_ids`."""
+        return None if self.vocabulary is None else self.vocabulary.fingerprint
+
+    def embedding_matrix(self, ids: np.ndarray | None = None) -> np.ndarray | None:
+        """A new float32 array with the vector of each id, or None without vectors.
+
+        Padding, the unknown word and training words that the vectors lack have zero rows.
+
+        Parameters
+        ----------
+        ids : ndarray of int or None, default=None
+            Give only the rows of these ids. None gives all `vocabulary_size` rows.
+        """
+        if self.vocabulary is None or self.vocabulary.dim is None:
+            return None
+        return self.vocabulary.vectors(ids)
+
+    def padded(self, width: int) -> np.ndarray:
+        """An int32 array of shape ``(n_rows, width)``, padded or cut on the right."""
+        kept = self.truncated(width)
+        padded = np.zeros((len(self), width), np.int32)
+        padded[np.arange(width) < kept.lengths[:, None]] = kept.ids
+        return padded
+
+    def truncated(self, max_length: int) -> "TokenSequences":
+        """The first `max_length` ids of each row."""
+        max_length = check_integer("max_length", max_length)
+        lengths = self.lengths
+        if lengths.max(initial=0) <= max_length:
+            return replace(self, max_length=max_length)
+        ids, offsets = self._gather(self.offsets[:-1], np.minimum(lengths, max_length))
+        return replace(self, ids=ids, offsets=offsets, max_length=max_length)
+
+    def _gather(self, starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        offsets = offsets_of(lengths)
+        positions = np.repeat(starts - offsets[:-1], lengths)
+        positions += np.arange(offsets[-1])
+        return self.ids[positions], offsets
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple):  # scikit-learn asks for X[rows, ...]
+            if len(key) != 2 or not _selects_all(key[1]):
+                raise IndexError("TokenSequences are indexed by row; use np.asarray for columns.")
+            key = key[0]
+        starts, stops = self.offsets[:-1][key], self.offsets[1:][key]
+        if starts.ndim == 0:
+            return self.ids[starts:stops]
+        if starts.ndim > 1:
+            raise IndexError("Rows of TokenSequences are chosen by a one-dimensional index.")
+        ids, offsets = self._gather(starts, stops - starts)
+        return replace(self, ids=ids, offsets=offsets)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("TokenSequences are ragged, so padding them makes a copy.")
+        return np.asarray(self.padded(self.shape[1]), dtype=dtype)
+
+    def __repr__(self) -> str:
+        return (
+            f"<TokenSequences of shape {self.shape} with {len(self.ids):,} tokens, "
+            f"vocabulary_size={self.vocabulary_size}, embedding_dim={self.embedding_dim}>"
+        )
+
+
+def offsets_of(lengths: Any) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    offsets[1:] = lengths
+    return offsets.cumsum()
+
+
+def _selects_all(key: Any) -> bool:
+    return key is Ellipsis or (isinstance(key, slice) and key == slice(None))
+
+
+def _check_row(row: Any, number: int) -> np.ndarray:
+    ids = np.asarray(list(row) if getattr(row, "dtype", None) == np.dtype(object) else row)
+    if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
+        raise ValueError(
+            f"Row {number} of lists must be a list of integer ids; got {row!r:.60}. "
+            "For raw text use SequenceVectorizer."
+        )
+    if ids.size and not 0 <= ids.min() <= ids.max() <= MAX_ID:
+        raise ValueError(f"Row {number} of lists has an id outside 0 to {MAX_ID:,} (the limit).")
+    ids = ids.astype(np.int32)
+    return ids[ids != 0]
