@@ -1,0 +1,112 @@
+"""Parsed vector files, kept on disk and memory-mapped so that processes share them.
+
+An entry is one file: the float32 rows, a JSON list of the words, and two integers that give the
+shape. It is renamed into place when complete.
+"""
+
+import hashlib
+import io
+import json
+import os
+import struct
+import warnings
+from contextlib import closing, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from skdl.text.formats import parse_vectors
+from skdl.text.table import VectorTable
+from skdl.text.vector_file import VectorFile
+
+_LAYOUT_VERSION = 1
+_SHAPE = struct.Struct("<QQ")
+_OPEN_TABLES = 4
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SKDL_CACHE") or user_cache_path("skdl")).expanduser() / "vectors"
+
+
+def cached_table(file: VectorFile) -> VectorTable:
+    name = _digest(str(file))
+    entry = cache_folder() / f"{name}-{_digest(f'{_LAYOUT_VERSION} {file.stamp()}')}.vectors"
+    if table := _open(entry):
+        return table
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(entry.with_name(f"{name}.lock")):
+            return _open(entry) or _store(file, entry, name)
+    except OSError as error:
+        warnings.warn(
+            f"Cannot cache word vectors ({error}), so each process parses them into its own "
+            "memory. Set SKDL_CACHE to a folder that is writable and has room.",
+            stacklevel=2,
+        )
+        return _parse_into_memory(file, entry.stem)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
+
+
+def _open(entry: Path) -> VectorTable | None:
+    """The table in `entry`, unless it is missing or damaged."""
+    try:
+        return _map(entry, entry.stat().st_mtime_ns)
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+@lru_cache(_OPEN_TABLES)
+def _map(entry: Path, written_at: int) -> VectorTable:
+    return _decode(np.memmap(entry, np.uint8, "r"), entry.stem)
+
+
+@lru_cache(1)
+def _parse_into_memory(file: VectorFile, key: str) -> VectorTable:
+    stream = io.BytesIO()
+    _encode(file, stream)
+    return _decode(np.frombuffer(stream.getvalue(), np.uint8), key)
+
+
+def _store(file: VectorFile, entry: Path, name: str) -> VectorTable:
+    for outdated in entry.parent.glob(f"{name}-*"):
+        with suppress(OSError):  # Windows keeps a file that is still mapped
+            outdated.unlink()
+    draft = entry.with_suffix(f".{os.getpid()}.draft")
+    try:
+        with draft.open("wb") as stream:
+            _encode(file, stream)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(entry)
+    finally:
+        draft.unlink(missing_ok=True)
+    return _map(entry, entry.stat().st_mtime_ns)
+
+
+def _encode(file: VectorFile, stream: IO[bytes]) -> None:
+    first_rows: dict[str, int] = {}
+    count = dim = 0
+    try:
+        with closing(file.blocks()) as blocks:
+            for words, vectors in parse_vectors(blocks):
+                new = [first_rows.setdefault(w, row) == row for row, w in enumerate(words, count)]
+                stream.write(vectors[new].astype("<f4", copy=False).tobytes())
+                count, dim = count + len(words), vectors.shape[1]
+    except ValueError as error:
+        raise ValueError(f"Cannot read word vectors from '{file}': {error}") from error
+    stream.write(json.dumps(list(first_rows)).encode())
+    stream.write(_SHAPE.pack(len(first_rows), dim))
+
+
+def _decode(content: np.ndarray, key: str) -> VectorTable:
+    count, dim = _SHAPE.unpack(content[-_SHAPE.size :].tobytes().rjust(_SHAPE.size))
+    end = 4 * count * dim
+    words = json.loads(content[end : -_SHAPE.size].tobytes())
+    return VectorTable(words, content[:end].view("<f4").reshape(len(words), dim), key)

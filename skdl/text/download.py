@@ -1,0 +1,46 @@
+"""Vector files known by their gensim-data name."""
+
+import re
+from pathlib import Path
+
+from filelock import FileLock
+
+from skdl.checks import suggest
+
+_NAME = re.compile(r"\w+(?:-\w+)+", re.ASCII)
+
+
+def is_data_name(vectors: str) -> bool:
+    return bool(_NAME.fullmatch(vectors)) and not Path(vectors).is_file()
+
+
+def fetch(name: str) -> Path:
+    """The file of a gensim-data model, downloaded unless it is on disk."""
+    from gensim import downloader
+
+    # gensim's own look-up goes to the network even for a model that it has.
+    path = Path(downloader.BASE_DIR, name, f"{name}.gz")
+    if path.is_file():
+        return path
+    try:
+        models = downloader.info()["models"]
+    except Exception as error:  # gensim raises bare Exceptions
+        raise _unreachable(name, path, error) from error
+    if name not in models:
+        raise ValueError(
+            f"vectors={name!r} is neither a file nor a gensim-data model.{suggest(name, models)} "
+            f"The models are: {', '.join(sorted(models))}."
+        )
+    try:
+        path.parent.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{path.parent}.lock"):  # the workers of a search all arrive here at once
+            return Path(downloader.load(name, return_path=True))
+    except Exception as error:
+        raise _unreachable(name, path, error) from error
+
+
+def _unreachable(name: str, path: Path, error: Exception) -> ConnectionError:
+    return ConnectionError(
+        f"vectors={name!r} is not on disk, and gensim could not download it ({error}). Check the "
+        f"name and the network, put the file at '{path}', or give the path of a vector file."
+    )

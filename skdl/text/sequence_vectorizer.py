@@ -1,0 +1,88 @@
+"""Raw text to rows of word ids, for the networks."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Self
+
+from skdl.checks import check_integer
+from skdl.text.base import BaseVectorizer
+from skdl.text.sequences import MAX_ID, TokenSequences
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SequenceVectorizer(BaseVectorizer):
+    """Turn texts into `TokenSequences`: word ids that carry their vectors to the next step.
+
+    Id 0 is padding and id 1 an unknown word. A fitted vectorizer holds the vectors that it needs,
+    so its pickle works without the vector file.
+
+    Parameters
+    ----------
+    vectors : str, path, gensim.models.KeyedVectors or None, default=None
+        Pretrained word vectors, as for `load_vectors`. With None the network learns its own.
+    pretrained_words : int or None, default=100_000
+        How many of the vectors' first (most frequent) words are known even if no training text
+        has them. None keeps all. Training words get their vector wherever in the file it is.
+    lowercase : bool, default=True
+        Lowercase the texts first. Turn it off for cased vectors.
+    tokenizer : callable or None, default=None
+        A function from a text to a list of strings. None splits as GloVe's corpus was split.
+    max_length : int or None, default=None
+        Keep only this many tokens from the start of each text. None cuts nothing.
+    max_words : int or None, default=None
+        The most words in the vocabulary. The most frequent training words are taken first, and
+        the vectors' words fill any room that is left.
+    min_df : int or float, default=1
+        Leave out training words that are in fewer texts than this or, for a float, in a smaller
+        share of them. Those among the `pretrained_words` stay known.
+
+    Attributes
+    ----------
+    vocabulary_ : mapping of str to int
+        The id of each known word.
+    coverage_ : float or None
+        The share of the training texts' running words that have a vector, punctuation aside.
+        None without vectors.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> vectorizer = SequenceVectorizer().fit(["good film", "good plot"])
+    >>> np.asarray(vectorizer.transform(["Good new film", "plot"])).tolist()
+    [[2, 1, 3], [4, 0, 0]]
+    """
+
+    max_length: int | None = None
+    max_words: int | None = None
+    min_df: int | float = 1
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the vocabulary of the texts `X`. `y` is ignored."""
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> TokenSequences:
+        """Learn the vocabulary of the texts `X` and return their ids. `y` is ignored."""
+        max_length = _check_limit("max_length", self.max_length)
+        sequences, self.vocabulary_, self.coverage_ = self._learn(
+            X, _check_min_df(self.min_df), _check_limit("max_words", self.max_words)
+        )
+        return sequences.truncated(max_length) if max_length else sequences
+
+    def transform(self, X: Any) -> TokenSequences:
+        """Return the ids of `X`: a list, array, Series or one-column DataFrame of texts."""
+        max_length = _check_limit("max_length", self.max_length)
+        sequences = self._sequences_of(X)
+        return sequences.truncated(max_length) if max_length else sequences
+
+
+def _check_limit(name: str, value: Any) -> int | None:
+    return None if value is None else check_integer(name, value, 1, MAX_ID)
+
+
+def _check_min_df(value: Any) -> int | float:
+    if isinstance(value, Integral) or not isinstance(value, Real):
+        return check_integer("min_df", value)
+    if not 0 <= float(value) <= 1:
+        raise ValueError(f"min_df must be an integer, or a share from 0 to 1; got {value!r}.")
+    return float(value)

@@ -1,0 +1,88 @@
+"""Whatever `vectors=` accepts, as a table of vectors or as gensim's KeyedVectors."""
+
+import hashlib
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+from weakref import WeakKeyDictionary
+
+from skdl.text.cache import cached_table
+from skdl.text.download import fetch, is_data_name
+from skdl.text.table import VectorTable
+from skdl.text.vector_file import VectorFile
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
+
+Vectors: TypeAlias = "str | os.PathLike[str] | KeyedVectors"
+
+_SAMPLE_ROWS = 1000
+_loaded: WeakKeyDictionary[Any, VectorTable] = WeakKeyDictionary()
+
+
+def load_vectors(vectors: Vectors) -> "KeyedVectors":
+    """Load word vectors by name or from a file.
+
+    A file is parsed once. After that it is memory-mapped from the user's cache folder, or from
+    the folder that the environment variable ``SKDL_CACHE`` names.
+
+    Parameters
+    ----------
+    vectors : str, path or gensim.models.KeyedVectors
+        A gensim-data name such as ``"glove-wiki-gigaword-100"``, which is downloaded on first
+        use; or a GloVe, word2vec (text or binary) or fastText ``.vec`` file, plain, gzipped or
+        zipped (``"glove.6B.zip/glove.6B.50d.txt"``). `KeyedVectors` are returned as they are.
+
+    Returns
+    -------
+    gensim.models.KeyedVectors
+        The array of a file's vectors is read-only, as processes share it.
+    """
+    if is_keyed_vectors(vectors):
+        return vectors
+    table = open_table(vectors)
+
+    from gensim.models import KeyedVectors
+
+    keyed = KeyedVectors(table.vectors.shape[1])
+    keyed.vectors = table.vectors
+    keyed.index_to_key = table.words.copy()
+    keyed.key_to_index = table.index.copy()
+    keyed.next_index = len(table.words)
+    _loaded[keyed] = table
+    return keyed
+
+
+def is_keyed_vectors(vectors: Any) -> bool:
+    # Whoever has KeyedVectors has imported gensim; others are spared the wait.
+    module = sys.modules.get("gensim.models.keyedvectors")
+    return isinstance(vectors, getattr(module, "KeyedVectors", ()))
+
+
+def open_table(vectors: Any) -> VectorTable:
+    if is_keyed_vectors(vectors):
+        return _view_of(vectors)
+    if isinstance(vectors, str) and is_data_name(vectors):
+        vectors = fetch(vectors)
+    if not isinstance(vectors, str | os.PathLike):
+        raise ValueError(
+            "vectors must be a gensim-data name, a path or gensim KeyedVectors (for a gensim "
+            f"model, its `wv`); got {vectors!r:.60}."
+        )
+    return cached_table(VectorFile.find(Path(vectors)))
+
+
+def _view_of(keyed: Any) -> VectorTable:
+    words, vectors = keyed.index_to_key, keyed.vectors
+    table = _loaded.get(keyed)
+    if table and vectors is table.vectors and words == table.words:
+        return table
+    if not vectors.size or len(words) != len(vectors):
+        raise ValueError(f"vectors is empty or incomplete: {keyed}.")
+    # The owner may change these at any time, so the view is made anew for each fit.
+    step = len(words) // _SAMPLE_ROWS + 1
+    sample = ascii((vectors.shape, words[::step])).encode() + vectors[::step].tobytes()
+    table = VectorTable(words, vectors, hashlib.sha256(sample).hexdigest())
+    table.index = keyed.key_to_index
+    return table
