@@ -1,0 +1,6 @@
+"""Training curves and search heat maps. matplotlib is imported only to draw."""
+
+from skdl.plotting.history import HistoryDisplay
+from skdl.plotting.search import SearchDisplay
+
+__all__ = ["HistoryDisplay", "SearchDisplay"]

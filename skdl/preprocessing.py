@@ -1,0 +1,143 @@
+"""Scaling per channel, for arrays with any number of axes."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skdl.checks import check_flag
+from skdl.storage import VersionedEstimator
+
+# Scalers make several temporaries the size of their input, so they get it in pieces.
+_CHUNK_VALUES = 2**18
+
+
+class ChannelScaler(OneToOneFeatureMixin, TransformerMixin, VersionedEstimator):
+    """Apply a scikit-learn scaler to each channel of an array.
+
+    The channels are the last axis: the columns of a table, the variables of
+    ``(n, time, channels)``, the colours of ``(n, height, width, channels)``. All other axes are
+    pooled, and may have other lengths after `fit`. NaN is ignored in `fit`.
+
+    The result is float32 for float32 and for narrow types such as uint8, and otherwise float64.
+
+    Parameters
+    ----------
+    scaler : transformer, default=None
+        Scales each column of a table by itself. It is cloned. None means `StandardScaler`.
+    fill_nan : bool, default=False
+        Replace NaN with zero after scaling. Under the default scaler that is the channel's mean.
+
+    Attributes
+    ----------
+    scaler_ : transformer
+        The fitted scaler, with one feature for each channel.
+    n_features_in_ : int
+        The number of channels.
+    feature_names_in_ : ndarray of str
+        The column names, if `X` had string names.
+    """
+
+    def __init__(self, scaler: Any = None, *, fill_nan: bool = False) -> None:
+        self.scaler = scaler
+        self.fill_nan = fill_nan
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each channel's scaling from `X`, of shape ``(n, ..., channels)``."""
+        check_flag("fill_nan", self.fill_nan)
+        scaler = self._new_scaler()
+        values = self._as_array(X)
+        # partial_fit never recovers from a piece in which a channel is all NaN.
+        if values.ndim > 2 and hasattr(scaler, "partial_fit") and not np.isnan(values.min()):
+            for _, table in _tables(values):
+                scaler.partial_fit(table)
+        else:
+            table = np.asarray(values, dtype=_float_type(values), order="C")
+            scaler.fit(table.reshape(-1, values.shape[-1]))
+        validate_data(self, X if values.ndim == 2 else _first_row(values), skip_check_array=True)
+        self.scaler_ = scaler
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return a scaled copy of `X`, in the same shape."""
+        check_is_fitted(self)
+        values = self._as_array(X)
+        table = X if values.ndim == 2 else _first_row(values)
+        validate_data(self, table, skip_check_array=True, reset=False)
+        return _apply(self.scaler_.transform, values, check_flag("fill_nan", self.fill_nan))
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Return a copy of the scaled `X` in the original units."""
+        check_is_fitted(self)
+        values = self._as_array(X)
+        if values.shape[-1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {values.shape[-1]} channels on its last axis, but ChannelScaler was "
+                f"fitted on {self.n_features_in_}."
+            )
+        return _apply(self.scaler_.inverse_transform, values, fill_nan=False)
+
+    def _new_scaler(self) -> Any:
+        if self.scaler is None:
+            return StandardScaler()
+        if isinstance(self.scaler, type) or not hasattr(self.scaler, "transform"):
+            raise ValueError(
+                "scaler must be None or a scikit-learn scaler such as MinMaxScaler(); "
+                f"got {self.scaler!r}."
+            )
+        return clone(self.scaler)
+
+    def _as_array(self, X: Any) -> np.ndarray:
+        values = check_array(
+            X, allow_nd=True, ensure_all_finite="allow-nan", estimator=self, input_name="X"
+        )
+        if values.size == 0:
+            raise ValueError(f"X has an empty axis: its shape is {values.shape}.")
+        return values
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _float_type(values: np.ndarray) -> np.dtype:
+    return np.result_type(values.dtype, np.float32)
+
+
+def _first_row(values: np.ndarray) -> np.ndarray:
+    """A one-row table with a column for each channel."""
+    return values[(0,) * (values.ndim - 1)][np.newaxis]
+
+
+def _tables(values: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Runs of rows as float tables. They are copies, since a scaler may work in place."""
+    step = max(1, _CHUNK_VALUES // values[0].size)
+    for start in range(0, len(values), step):
+        rows = slice(start, start + step)
+        piece = values[rows].astype(_float_type(values), order="C")
+        yield rows, piece.reshape(-1, values.shape[-1])
+
+
+def _apply(method: Callable[[np.ndarray], Any], values: np.ndarray, fill_nan: bool) -> np.ndarray:
+    result = np.empty(values.shape, dtype=_float_type(values))
+    with config_context(transform_output="default"):
+        for rows, table in _tables(values):
+            scaled = np.asarray(method(table))
+            if scaled.shape != table.shape:
+                raise ValueError(
+                    f"scaler must return one column for each of the {table.shape[1]} channels, "
+                    "as StandardScaler and MinMaxScaler do."
+                )
+            piece = result[rows]
+            piece[:] = scaled.reshape(piece.shape)
+            if fill_nan:
+                piece[np.isnan(piece)] = 0
+    return result
