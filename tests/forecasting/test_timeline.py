@@ -35,7 +35,9 @@ def fit(index):
 )
 def test_a_regular_index_is_continued(index):
     forecaster = fit(index[:10])
-    pd.testing.assert_index_equal(forecaster.forecast(4).index, index[10:], exact="equiv")
+    continued = forecaster.forecast(4).index
+    assert continued.equals(index[10:])
+    assert (continued.dtype, continued.name) == (index.dtype, index.name)
     for after in (series(index[10:11]), [1.0]):
         assert forecaster.forecast(3, after=after).index.equals(index[11:])
 
