@@ -81,28 +81,39 @@ def _store(file: VectorFile, entry: Path, name: str) -> VectorTable:
     draft = entry.with_suffix(f".{os.getpid()}.draft")
     try:
         with draft.open("wb") as stream:
-            _encode(file, stream)
+            index = _encode(file, stream)
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(entry)
     finally:
         draft.unlink(missing_ok=True)
-    return _map(entry, entry.stat().st_mtime_ns)
+    table = _map(entry, entry.stat().st_mtime_ns)
+    table.index = index
+    return table
 
 
-def _encode(file: VectorFile, stream: IO[bytes]) -> None:
-    first_rows: dict[str, int] = {}
-    count = dim = 0
+def _encode(file: VectorFile, stream: IO[bytes]) -> dict[str, int]:
+    """Write the entry of `file`, and return the row of each word."""
+    index: dict[str, int] = {}
     try:
         with closing(file.blocks()) as blocks:
             for words, vectors in parse_vectors(blocks):
-                new = [first_rows.setdefault(w, row) == row for row, w in enumerate(words, count)]
-                stream.write(vectors[new].astype("<f4", copy=False).tobytes())
-                count, dim = count + len(words), vectors.shape[1]
+                stream.write(_add_new_words(index, words, vectors).astype("<f4", copy=False).data)
     except ValueError as error:
         raise ValueError(f"Cannot read word vectors from '{file}': {error}") from error
-    stream.write(json.dumps(list(first_rows)).encode())
-    stream.write(_SHAPE.pack(len(first_rows), dim))
+    stream.write(json.dumps(list(index)).encode())
+    stream.write(_SHAPE.pack(len(index), vectors.shape[1]))
+    return index
+
+
+def _add_new_words(index: dict[str, int], words: list[str], vectors: np.ndarray) -> np.ndarray:
+    """The vectors of the words that `index` lacked. Of a repeated word, the first wins."""
+    start = len(index)
+    rows = [index.setdefault(word, len(index)) for word in words]
+    if len(index) - start == len(words):
+        return vectors
+    distinct, first = np.unique(rows, return_index=True)
+    return vectors[first[distinct >= start]]
 
 
 def _decode(content: np.ndarray, key: str) -> VectorTable:

@@ -1,7 +1,7 @@
 """References to word vectors, which stand in for them inside ``Pipeline(memory=...)``.
 
 A pipeline's memory hashes and stores a step by pickling it, once a fold. Every other pickle must
-carry its vectors. The pickle protocol does not say what a pickle is for, so the call stack is asked.
+carry its vectors. The pickle protocol does not say what a pickle is for, so the stack is asked.
 Should scikit-learn or joblib change that stack, the only loss is that the vectors are stored.
 
 The memory always hashes a step just before it loads the step's stored result, in the same thread.

@@ -178,7 +178,10 @@ def _selects_all(key: Any) -> bool:
 
 
 def _check_row(row: Any, number: int) -> np.ndarray:
-    ids = np.asarray(list(row) if getattr(row, "dtype", None) == np.dtype(object) else row)
+    try:
+        ids = np.asarray(list(row) if getattr(row, "dtype", None) == np.dtype(object) else row)
+    except ValueError:  # lists within the row
+        ids = np.asarray(row, object)
     if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
         raise ValueError(
             f"Row {number} of lists must be a list of integer ids; got {row!r:.60}. "

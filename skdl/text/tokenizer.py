@@ -51,6 +51,8 @@ class Tokenizer:
             return [chunk]
         if not chunk.endswith(".") and (known := self._spelling(chunk)):
             return [known]
+        if chunk.endswith((".", ",")) and chunk.isascii() and chunk[:-1].isalnum():  # a shortcut
+            return self._split_word(chunk) if chunk[-1] == "." else [chunk[:-1], ","]
         tokens = []
         for word, mark in _PIECE.findall(chunk):
             tokens += self._split_word(word) if word else [mark]

@@ -60,11 +60,7 @@ class VectorFile:
                 start, unpacked = raw.tell(), 0
                 while block := stream.read(BLOCK_BYTES):
                     unpacked += len(block)
-                    if unpacked > FREE_EXPANSION_BYTES + MAX_EXPANSION * (raw.tell() - start):
-                        raise ValueError(
-                            f"it unpacks to over {MAX_EXPANSION} times its size (the limit). "
-                            "If you trust it, unpack it yourself."
-                        )
+                    _check_expansion(raw.tell() - start, unpacked)
                     yield block
             except _UNPACKING_ERRORS as error:
                 raise ValueError(
@@ -99,4 +95,13 @@ class VectorFile:
             )
         if chosen.compress_type not in _ZIP_METHODS:
             raise ValueError("the archive is not packed with deflate. Unpack it yourself.")
+        _check_expansion(chosen.compress_size, chosen.file_size)
         return chosen
+
+
+def _check_expansion(packed: int, unpacked: int) -> None:
+    if unpacked > FREE_EXPANSION_BYTES + MAX_EXPANSION * packed:
+        raise ValueError(
+            f"it unpacks to over {MAX_EXPANSION} times its size (the limit). "
+            "If you trust it, unpack it yourself."
+        )
