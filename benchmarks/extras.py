@@ -1,0 +1,205 @@
+"""Timed points that no workload covers: ``python -m benchmarks.extras --help``."""
+
+import gc
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.metrics import mean_squared_error
+from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
+
+import skdl
+from benchmarks import inputs
+from benchmarks.contenders import CONTENDERS, PLAIN, entrants
+from benchmarks.harness import Figures, Suite, run_suite
+from benchmarks.meters import measured, resident_mb, seconds
+from benchmarks.speed import text_task
+from benchmarks.training import briefly_fitted, score, time_prediction, time_training, unfitted
+from benchmarks.workloads import LEARNING_RATE, Network
+from examples.datasets import glove_vectors, load_temperatures
+
+SKDL = ("skdl", "skdl-jax")
+
+
+def partial_fit(contender: str, smoke: bool) -> Figures:
+    """200 calls of 32 rows each, the first included."""
+    pipeline, data = unfitted("housing", contender, smoke)
+    X, net, calls = scale(data.X), pipeline["net"], 3 if smoke else 200
+    batches = np.random.default_rng(0).integers(len(X), size=(calls, 32))
+    with measured() as figures:
+        for rows in batches:
+            net.partial_fit(X[rows], data.y[rows])
+    return {**figures, "score": score(data, data.y, net.predict(X))}
+
+
+def autoencoder(contender: str, smoke: bool) -> Figures:
+    """Five epochs of 784-128-32-128-784 on Fashion-MNIST. Peers regress X on itself."""
+    CONTENDERS[contender].start()
+    data = inputs.fashion_rows(smoke)
+    training = {"epochs": 1 if smoke else 5, "batch_size": 128, "optimizer": "adam"}
+    if contender in SKDL:
+        shape = {"n_components": 32, "layers": 1, "units": 128, "activation": "relu"}
+        model = skdl.Autoencoder(
+            learning_rate=LEARNING_RATE, random_state=0, **shape, **training, **PLAIN
+        )
+        targets, reconstruct = None, lambda X: model.inverse_transform(model.transform(X))
+    else:
+        network = Network(units=(128, 32, 128), **training)
+        model = CONTENDERS[contender].estimator(network, replace(data, y=data.X))
+        targets, reconstruct = data.X, model.predict
+    with measured() as figures:
+        model.fit(data.X, targets)
+    with measured() as reconstruction:
+        restored = reconstruct(data.X_test)
+    error = float(mean_squared_error(data.X_test, restored))
+    return {**figures, "test_mse": error, "reconstruct_seconds": reconstruction["seconds"]}
+
+
+def forecast(contender: str, smoke: bool) -> Figures:
+    """365 steps of an LSTM fed its own forecasts, once it is compiled."""
+    pipeline, data = unfitted("series-lstm", contender, smoke)
+    net = pipeline["net"]
+
+    def by_hand(steps: int) -> None:
+        window = data.X[-1:]
+        for _ in range(steps):
+            window = np.concatenate([window[:, 1:], net.predict(window).reshape(1, 1, 1)], axis=1)
+
+    if contender in SKDL:
+        series = load_temperatures().to_numpy()[: len(data.y)]
+        ahead = skdl.Forecaster(net, window=30).fit(series).forecast
+    else:
+        net.fit(data.X, data.y)
+        ahead = by_hand
+    ahead(2)
+    return {"seconds": seconds(lambda: ahead(5 if smoke else 365))}
+
+
+def defaults(contender: str, smoke: bool) -> Figures:
+    """One fit on California at default settings, with early stopping."""
+    CONTENDERS[contender].start()
+    data = inputs.housing(smoke)
+    X, X_test, y, y_test = train_test_split(data.X, data.y, random_state=0)
+    net = skdl.DenseRegressor() if contender in SKDL else MLPRegressor(early_stopping=True)
+    pipeline = make_pipeline(StandardScaler(), net.set_params(random_state=0))
+    with measured() as figures:
+        pipeline.fit(X, y)
+    return {
+        **figures,
+        "score": score(data, y_test, pipeline.predict(X_test)),
+        "epochs": net.n_iter_,
+    }
+
+
+def pickling(contender: str, smoke: bool) -> Figures:
+    """Pickle a fitted 784-128-10 network, open it, and predict one row."""
+    pipeline, data = briefly_fitted("fashion-dense", contender, smoke)
+    elapsed = seconds(lambda: pickle.loads(pickle.dumps(pipeline)).predict(data.X[:1]))
+    return {"seconds": elapsed, "pickle_kb": len(pickle.dumps(pipeline)) / 1000}
+
+
+def importing(statement: str, smoke: bool) -> Figures:
+    """A whole interpreter that runs one import."""
+    return {"seconds": seconds(partial(subprocess.check_call, [sys.executable, "-c", statement]))}
+
+
+def small_fit(contender: str, smoke: bool) -> Figures:
+    """The second fit of one architecture on 150 rows, and what it costs beyond its steps."""
+    more = 2 if smoke else 100
+    one_epoch, data = unfitted("housing", contender, smoke)
+    longer, _ = unfitted("housing", contender, smoke, epochs=1 + more)
+    data = data.with_rows(150)
+    X = scale(data.X)
+    _, second, long = (
+        seconds(partial(clone(pipeline["net"]).fit, X, data.y))
+        for pipeline in (one_epoch, one_epoch, longer)
+    )
+    return {"seconds": second, "beyond_steps_ms": 1000 * (second - (long - second) / more)}
+
+
+def ten_times_rows(contender: str, smoke: bool) -> Figures:
+    """Two epochs on 200,000 Fashion-MNIST rows, against 20,000 once that size is compiled."""
+    pipeline, data = unfitted("fashion-dense", contender, smoke, epochs=2)
+    rows = 150 if smoke else 20_000
+    small, large = data.with_rows(rows), data.with_rows(10 * rows)
+    clone(pipeline).fit(small.X, small.y)
+    usual = seconds(lambda: clone(pipeline).fit(small.X, small.y))
+    with measured() as figures:
+        pipeline.fit(large.X, large.y)
+    copies = figures["added_mb"] * 1e6 / large.X.nbytes
+    return {**figures, "times_as_long": figures["seconds"] / usual, "extra_copies": copies}
+
+
+def imdb_memory(contender: str, smoke: bool) -> Figures:
+    """All IMDB training reviews through GloVe and one epoch of a default CNN."""
+    CONTENDERS[contender].start(reads_text=True)
+    data = inputs.imdb(smoke)
+    words = skdl.SequenceVectorizer(vectors=glove_vectors())
+    pipeline = make_pipeline(words, skdl.CNNClassifier(epochs=1, random_state=0))
+    with measured() as figures:
+        pipeline.fit(data.X, data.y)
+        accuracy = pipeline.score(data.X_test, data.y_test)
+    return {**figures, "score": accuracy}
+
+
+def many_fits(contender: str, smoke: bool) -> Figures:
+    """Five rounds through 100 architectures, and the memory that the later 250 fits add."""
+    CONTENDERS[contender].start()
+    data = inputs.housing(smoke).with_rows(150)
+    X, resident = scale(data.X), []
+    shapes = list(product([1, 2], [8] if smoke else range(8, 58)))
+    with measured() as figures:
+        for half in np.split(np.array(5 * shapes), 2):
+            for layers, units in half.tolist():
+                network = Network(layers=layers, units=units, epochs=1, batch_size=32)
+                CONTENDERS[contender].estimator(network, data).fit(X, data.y).predict(X)
+            gc.collect()
+            resident.append(resident_mb())
+    return {**figures, "later_half_mb": resident[1] - resident[0]}
+
+
+def _each(measure: Callable[..., Figures], contenders: Any, **options: Any) -> dict[str, Any]:
+    return {contender: partial(measure, contender, **options) for contender in contenders}
+
+
+_DENSE = entrants("housing")
+SUITE: Suite = {
+    "partial-fit": _each(partial_fit, _DENSE),
+    "predict-proba": _each(
+        partial(time_prediction, "fashion-dense"), _DENSE, method="predict_proba"
+    ),
+    "transform-sequences": _each(
+        partial(text_task, "time_tokenize"), ("skdl", "count-vectorizer"), method="transform"
+    ),
+    "transform-glove": _each(partial(text_task, "time_mean_vectors"), ("skdl", "gensim")),
+    "autoencoder": _each(autoencoder, _DENSE),
+    "forecast": _each(forecast, entrants("series-lstm")),
+    "defaults": _each(defaults, (*SKDL, "mlp")),
+    "pickle": _each(pickling, _DENSE),
+    "import": {
+        "skdl-package": partial(importing, "import skdl"),
+        "skdl": partial(importing, "from skdl import DenseClassifier"),
+        "scikeras-tf": partial(importing, "from scikeras.wrappers import KerasClassifier"),
+        "mlp": partial(importing, "from sklearn.neural_network import MLPClassifier"),
+        "skorch": partial(importing, "from skorch import NeuralNetClassifier"),
+    },
+    "small-fit": _each(small_fit, _DENSE),
+    "ten-times-rows": _each(ten_times_rows, _DENSE),
+    "jobs-1": _each(partial(time_training, "sentences-epochs"), (*SKDL, "mlp"), n_jobs=1),
+    "jobs-2": _each(partial(time_training, "sentences-epochs"), (*SKDL, "mlp"), n_jobs=2),
+    "imdb-memory": _each(imdb_memory, SKDL),
+    "many-fits": _each(many_fits, (*SKDL, "scikeras-tf")),
+}
+
+if __name__ == "__main__":
+    raise SystemExit(run_suite("extras", SUITE))

@@ -1,0 +1,135 @@
+"""Runs each measurement in a fresh process, and keeps the results."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "benchmarks" / "results"
+LONG_RUN_SECONDS = 60
+# The first two tie NumPy to slower kernels, and the last would carry programs between runs.
+NOT_INHERITED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR")
+
+Figures = dict[str, Any]
+Suite = Mapping[str, Mapping[str, Callable[[bool], Figures]]]
+"""Measurements by task and contender. Each takes ``smoke``, which asks for a tiny size."""
+
+
+class RunFailed(RuntimeError):
+    """A child process ended in an error. The message is the end of its output."""
+
+
+def in_fresh_process(function: str, *arguments: Any, **variables: str) -> Any:
+    """Call ``"module:name"`` with empty caches. Arguments and result travel as JSON."""
+    inherited = {key: value for key, value in os.environ.items() if key not in NOT_INHERITED}
+    with tempfile.TemporaryDirectory() as folder:
+        result = Path(folder, "result.json")
+        child = subprocess.run(
+            [sys.executable, "-m", "benchmarks.harness", function, json.dumps(arguments), result],
+            env={**inherited, "SKDL_CACHE": str(Path(folder, "cache")), **variables},
+            cwd=ROOT,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        if child.returncode:
+            raise RunFailed(f"exit status {child.returncode}\n{child.stdout[-3000:].strip()}")
+        return json.loads(result.read_text())
+
+
+def read_results(path: Path) -> dict[str, dict[str, Figures]]:
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def store(path: Path, task: str, key: str, entry: Figures) -> None:
+    """Replace one entry of a results file, and keep the others."""
+    results = read_results(path)
+    results.setdefault(task, {})[key] = entry
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(f".{os.getpid()}.tmp")
+    unfinished.write_text(json.dumps(results, indent=1) + "\n")
+    unfinished.replace(path)
+
+
+def select(parser: argparse.ArgumentParser, asked: list[str], known: Iterable[str]) -> list[str]:
+    """The names asked for, or all. ``predict`` stands for every ``predict-...``."""
+    names, chosen = list(known), []
+    for word in asked:
+        found = [word] if word in names else [n for n in names if n.startswith(f"{word}-")]
+        if not found:
+            parser.error(f"unknown name {word!r}; choose from {', '.join(names)}")
+        chosen += found
+    return list(dict.fromkeys(chosen)) or names
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def format_figures(figures: Figures) -> str:
+    return ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
+
+
+def run_suite(module: str, suite: Suite, argv: list[str] | None = None) -> int:
+    """The command line of a timed suite, which is ``SUITE`` in ``benchmarks.<module>``."""
+    contenders = list(dict.fromkeys(name for task in suite.values() for name in task))
+    parser = argparse.ArgumentParser(f"python -m benchmarks.{module}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(suite))
+    parser.add_argument("--contenders", nargs="+", choices=contenders, default=contenders)
+    parser.add_argument("--runs", type=positive, help="default: 3, or 1 if it takes over a minute")
+    parser.add_argument("--smoke", action="store_true", help="one tiny run, stored only in --out")
+    parser.add_argument("--out", type=Path, help=f"default: benchmarks/results/{module}.json")
+    options = parser.parse_args(argv)
+    tasks = select(parser, options.names, suite)
+    pairs = [(task, name) for task in tasks for name in suite[task] if name in options.contenders]
+    if not pairs:
+        parser.error("none of these contenders takes part in these tasks")
+    out = options.out or (None if options.smoke else RESULTS / f"{module}.json")
+
+    machine = in_fresh_process("benchmarks.machine:describe_with_sgemm")
+    failures = 0
+    for task, contender in pairs:
+        backend = "jax" if contender.endswith("-jax") else "tensorflow"
+        runs: list[Figures] = []
+        for _ in range(options.runs or (1 if options.smoke else 3)):
+            try:
+                run = in_fresh_process(
+                    "benchmarks.harness:run_one",
+                    *(module, task, contender, options.smoke),
+                    KERAS_BACKEND=backend,
+                    CUDA_VISIBLE_DEVICES="",
+                )
+            except RunFailed as error:
+                print(f"{task} {contender} FAILED: {error}", flush=True)
+                failures += 1
+                break
+            runs.append(run)
+            print(f"{task} {contender}: {format_figures(run)}", flush=True)
+            if out:
+                median = {name: statistics.median(r[name] for r in runs) for name in run}
+                seconds = [r["seconds"] for r in runs]
+                store(out, task, contender, {"median": median, "runs": seconds, **machine})
+            if not options.runs and run["seconds"] >= LONG_RUN_SECONDS:
+                break
+    return int(failures > 0)
+
+
+def run_one(module: str, task: str, contender: str, smoke: bool) -> Figures:
+    return import_module(f"benchmarks.{module}").SUITE[task][contender](smoke)
+
+
+if __name__ == "__main__":
+    function, arguments, result = sys.argv[1:]
+    module, name = function.split(":")
+    value = getattr(import_module(module), name)(*json.loads(arguments))
+    Path(result).write_text(json.dumps(value))
