@@ -127,10 +127,11 @@ def _parse_plain_run(run: bytes, dim: int) -> Batch | None:
         return None
     if _count_lines(run) * dim > len(run) or any(byte in run for byte in b"\0\v\f"):
         return None
+    single_spaces = first.split(b" ") == fields and b"\t" not in run
     try:
         frame = pd.read_csv(
             io.BytesIO(run),
-            sep=" " if first.split(b" ") == fields else r"\s+",  # one space is much the faster
+            sep=" " if single_spaces else r"\s+",  # the first is much faster
             header=None,
             dtype={0: object} | dict.fromkeys(range(1, dim + 1), np.float64),
             quoting=csv.QUOTE_NONE,

@@ -53,7 +53,7 @@ class Tokenizer:
             return [known]
         if chunk.endswith((".", ",")) and chunk.isascii() and chunk[:-1].isalnum():  # a shortcut
             return self._split_word(chunk) if chunk[-1] == "." else [chunk[:-1], ","]
-        tokens = []
+        tokens: list[str] = []
         for word, mark in _PIECE.findall(chunk):
             tokens += self._split_word(word) if word else [mark]
         return tokens
@@ -83,7 +83,7 @@ class Tokenizer:
             stem, clitic = ending.groups()
             # One level down bounds the recursion, and "shouldn't've" still splits in three.
             return [*self._split_word(stem, level + 1), clitic] if stem else [clitic]
-        tokens = []
+        tokens: list[str] = []
         for place, part in enumerate(_SEPARATORS[level].split(word)):
             if part:
                 tokens += [part] if place % 2 else self._split_word(part, level + 1)

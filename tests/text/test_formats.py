@@ -62,6 +62,7 @@ SAME_VECTORS = {
     "no last line feed": CLEAN[:-1],
     "blank lines": b"\n" + CLEAN.replace(b"\n", b"\n \n\n"),
     "tabs": CLEAN.replace(b" ", b"\t"),
+    "one stray tab": CLEAN.replace(b"\nc", b"\n\tc"),
     "aligned": b" " + CLEAN.replace(b" ", b"   "),
     "one trailing space": CLEAN[:-1] + b" \n",
     "repeated words": CLEAN + b"caf\xc3\xa9 7 7 7\nthe 9 9 9\n",
