@@ -1,0 +1,65 @@
+"""Keras, imported quietly, and a guard for the global random state that Keras draws on."""
+
+import os
+import random
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+__all__ = ["keras", "ops", "private_random_state"]
+
+
+@contextmanager
+def _quiet_start() -> Iterator[None]:
+    if "TF_CPP_MIN_LOG_LEVEL" in os.environ or sys.__stderr__ is None:
+        yield
+        return
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    # TensorFlow writes some notices to the descriptor before it reads that variable.
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as sink:
+            os.dup2(sink.fileno(), 2)
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
+# By default each process claims a whole GPU, which leaves none for other workers.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# joblib and Dask give each worker its share of the cores through OpenMP's variable.
+if os.environ.get("OMP_NUM_THREADS", "").isdigit():
+    for _variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "PJRT_NPROC"):
+        os.environ.setdefault(_variable, os.environ["OMP_NUM_THREADS"])
+
+with _quiet_start():
+    import keras
+    from keras import ops
+
+_random_lock = threading.RLock()
+
+
+@contextmanager
+def private_random_state(seed: int = 0) -> Iterator[None]:
+    """Seed Python's and NumPy's global generators for the block, then put them back.
+
+    Keras takes the seed of every unseeded layer from Python's generator, so all
+    model building goes through here, one thread at a time.
+    """
+    with _random_lock, warnings.catch_warnings():
+        # Keras says this of recurrent layers, which do use the mask that they are given.
+        warnings.filterwarnings("ignore", r"Layer 'hidden_\d+' .* with a mask attached")
+        python_state, numpy_state = random.getstate(), np.random.get_state()
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)

@@ -1,0 +1,8 @@
+"""Trains and runs any Keras model. Knows nothing of scikit-learn."""
+
+from skdl.engine.data import Ragged, Rows
+from skdl.engine.inference import predict, predict_eagerly
+from skdl.engine.plan import Plan, Progress
+from skdl.engine.training import train
+
+__all__ = ["Plan", "Progress", "Ragged", "Rows", "predict", "predict_eagerly", "train"]

@@ -1,0 +1,170 @@
+"""Recognises models that are one run of familiar layers, which the engine may pad and rewrite."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from skdl.backend import keras
+from skdl.engine.blueprint import Config
+
+RECURRENT = ("LSTM", "GRU", "SimpleRNN", "Bidirectional")
+# Layers that treat each position of a sequence, and each row, on its own.
+_POSITION_WISE = {"Dense", "Activation", "ReLU", "LeakyReLU", "ELU", "Dropout", "NanToNum"}
+_ROW_WISE = _POSITION_WISE | {
+    *("Flatten", "Reshape", "Rescaling", "Softmax", "PReLU", "LayerNormalization", "Embedding"),
+    *("SpatialDropout1D", "SpatialDropout2D", "GaussianNoise", "GaussianDropout", "AlphaDropout"),
+    *("GlobalMaxPooling1D", "GlobalMaxPooling2D"),
+    *("GlobalAveragePooling1D", "GlobalAveragePooling2D"),
+}
+
+
+@dataclass(frozen=True)
+class Link:
+    """One layer. The kind "Blank" is `ops.where(is_token, x, 0)`."""
+
+    kind: str
+    position: int  # in the config's list of layers
+    config: Config
+    masked: bool = False  # whether it is told which positions are padding
+
+
+@dataclass(frozen=True)
+class Chain:
+    links: tuple[Link, ...]
+    # Whether padding tokens provably change nothing, so that they need not be computed.
+    ignores_padding: bool
+
+    @property
+    def uses_masks(self) -> bool:
+        return any(link.masked or link.kind == "Blank" for link in self.links)
+
+    def layers(self, model: keras.Model) -> list[Any]:
+        """The model's own layer for each link."""
+        if isinstance(model, keras.Sequential):
+            return list(model.layers)
+        return [model.operations[link.position] for link in self.links]
+
+
+def read_chain(model: keras.Model, config: Config) -> Chain | None:
+    """The chain that a model of stock layers forms, if it forms one."""
+    sequential = isinstance(model, keras.Sequential)
+    links = _sequential_links(model, config) if sequential else _functional_links(config)
+    if not links or len(model.outputs[0].shape) != 2 or not all(map(_is_familiar, links)):
+        return None
+    if any(link.kind == "Embedding" for link in links[1:]):
+        return None
+    return Chain(tuple(links), _ignores_padding(links))
+
+
+def _sequential_links(model: keras.Sequential, config: Config) -> list[Link] | None:
+    entries = config["layers"]
+    if entries[0]["class_name"] != "InputLayer":
+        return None
+    links, masked = [], False
+    for position, (entry, layer) in enumerate(zip(entries[1:], model.layers, strict=True), 1):
+        links.append(Link(entry["class_name"], position, entry["config"], masked))
+        masked = entry["config"].get("mask_zero") or (
+            masked and layer.supports_masking and len(layer.output.shape) == 3
+        )
+    return links
+
+
+def _functional_links(config: Config) -> list[Link] | None:
+    source, *entries = config["layers"]
+    previous = source["name"]
+    flat_masks: set[str] = set()
+    wide_masks: set[str] = set()
+    links: list[Link] = []
+    for position, entry in enumerate(entries, 1):
+        if len(entry["inbound_nodes"]) != 1:
+            return None
+        node, kind, settings = entry["inbound_nodes"][0], entry["class_name"], entry.get("config")
+        arguments = [_source(argument) for argument in node["args"]]
+        options = {name: _source(value) for name, value in node["kwargs"].items()}
+        mask = options.pop("mask", None)
+        if options.pop("training", False) or options or mask not in (None, *flat_masks):
+            return None
+        if kind == "NotEqual" and arguments == [source["name"], 0]:
+            flat_masks.add(entry["name"])
+        elif kind == "ExpandDims" and arguments[0] in flat_masks and settings["axis"] == -1:
+            wide_masks.add(entry["name"])
+        else:
+            if kind == "Where" and arguments[0] in wide_masks and arguments[1:] == [previous, 0]:
+                kind = "Blank"
+            elif arguments != [previous]:
+                return None
+            links.append(Link(kind, position, settings or {}, mask is not None))
+            previous = entry["name"]
+    outputs = keras.tree.flatten(config["output_layers"])
+    plain = not any(isinstance(config[end], dict) for end in ("input_layers", "output_layers"))
+    return links if plain and outputs == [previous, 0, 0] else None
+
+
+def _source(argument: Any) -> Any:
+    """The name of the layer that made a tensor. Other arguments stand for themselves."""
+    if isinstance(argument, dict) and argument.get("class_name") == "__keras_tensor__":
+        return argument["config"]["keras_history"][0]
+    return argument if not isinstance(argument, dict | list) else repr(argument)
+
+
+def _is_familiar(link: Link) -> bool:
+    config = link.config
+    dtype = config.get("dtype") or "float32"
+    if (dtype if isinstance(dtype, str) else dtype["config"].get("name")) != "float32":
+        return False
+    special = ("activity_regularizer", "lora_rank", "noise_shape", "quantization_config")
+    if any(map(config.get, special)) or config.get("data_format") == "channels_first":
+        return False
+    match link.kind:
+        case "Conv1D" | "Conv2D":
+            return {*config["strides"], *config["dilation_rate"], config["groups"]} == {1}
+        case "MaxPooling1D" | "MaxPooling2D":
+            return tuple(config["pool_size"]) == tuple(config["strides"])
+        case "BatchNormalization":
+            return config["axis"] == -1 and not config.get("renorm")
+        case "Bidirectional":
+            halves = config["layer"], config["backward_layer"]
+            return config["merge_mode"] == "concat" and all(
+                _is_plain_recurrence(half["class_name"], half["config"], backwards)
+                for half, backwards in zip(halves, (False, True), strict=True)
+            )
+        case "LSTM" | "GRU" | "SimpleRNN":
+            return _is_plain_recurrence(link.kind, config, backwards=False)
+        case "Softmax" | "LayerNormalization":
+            return config["axis"] in (-1, [-1]) and not link.masked
+    return link.kind in _ROW_WISE or link.kind == "Blank"
+
+
+def _is_plain_recurrence(kind: str, config: Config, backwards: bool) -> bool:
+    special = ("stateful", "return_state", "dropout", "recurrent_dropout", "activity_regularizer")
+    return (
+        kind in RECURRENT
+        and config["go_backwards"] == backwards
+        and config["use_bias"]
+        and config.get("reset_after", True)
+        and not any(map(config.get, special))
+    )
+
+
+def _ignores_padding(links: list[Link]) -> bool:
+    if links[0].kind != "Embedding":
+        return False
+    for before, link, after in zip(links, links[1:], links[2:], strict=False):
+        if link.kind == "GlobalMaxPooling1D":
+            # The blanks' zeros take part in the maximum, which a plain ReLU then hides.
+            plain = not any(map(after.config.get, ("max_value", "negative_slope", "threshold")))
+            pooled = before.kind == "Blank" and after.kind == "ReLU" and plain
+            return pooled and not link.config["keepdims"]
+        if link.kind == "GlobalAveragePooling1D":
+            return link.masked and not link.config["keepdims"]
+        if link.kind == "Conv1D":
+            safe = before.kind == "Blank" and link.config["padding"] == "same"
+        elif link.kind in (*RECURRENT, "BatchNormalization"):
+            safe = link.masked
+        else:
+            safe = link.kind in _POSITION_WISE or link.kind == "Blank"
+        if not safe:
+            return False
+        layer = link.config["layer"]["config"] if link.kind == "Bidirectional" else link.config
+        if link.kind in RECURRENT and not layer["return_sequences"]:
+            return True
+    return False

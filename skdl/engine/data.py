@@ -1,0 +1,102 @@
+"""The kinds of input that the engine takes, and how rows are picked from each."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skdl.backend import keras
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Rows of unequal length, end to end: token ids, or a sparse matrix's entries."""
+
+    ids: np.ndarray
+    offsets: np.ndarray
+    width: int
+    values: np.ndarray | None = None
+
+    @classmethod
+    def from_csr(cls, matrix: Any) -> "Ragged":
+        return cls(matrix.indices, matrix.indptr, matrix.shape[1], matrix.data)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.offsets) - 1, self.width
+
+    def lengths(self, index: np.ndarray) -> np.ndarray:
+        return self.offsets[index + 1] - self.offsets[index]
+
+    def locate(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each entry of the chosen rows: its row among them, its place there, its address."""
+        lengths = self.lengths(index)
+        rows = np.repeat(np.arange(len(index)), lengths)
+        places = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
+        return rows, places, self.offsets[index][rows] + places
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Inputs, targets and weights, and which of their rows count.
+
+    `x`, `y` and `weights` are each an array, a canonical CSR matrix, `Ragged` ids, or a list or
+    dict of these. Naming the rows by `index` spares a validation split its copy of the data.
+    """
+
+    x: Any
+    y: Any = None
+    weights: Any = None
+    index: np.ndarray | None = None
+
+    def order(self, seed: int | None = None, epoch: int = 0) -> np.ndarray:
+        """The rows in one epoch's order, which depends on nothing but the seed and the epoch."""
+        index = np.arange(count_rows(self.x)) if self.index is None else self.index
+        return index if seed is None else np.random.default_rng([seed, epoch]).permutation(index)
+
+    def subset(self, index: np.ndarray) -> "Rows":
+        return replace(self, index=index)
+
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        """What Keras calls a batch of data: `(x, y)` or `(x, y, sample_weight)`."""
+        return (self.x, self.y) if self.weights is None else (self.x, self.y, self.weights)
+
+
+def count_rows(x: Any) -> int:
+    return int(keras.tree.flatten(x)[0].shape[0])
+
+
+def row_bytes(x: Any) -> int:
+    return sum(4 * math.prod(leaf.shape[1:]) for leaf in keras.tree.flatten(x))
+
+
+def take(source: Any, index: np.ndarray) -> np.ndarray:
+    """The chosen rows as a dense array. Ids are padded or cut on the right."""
+    if isinstance(source, Ragged):
+        rows, places, addresses = source.locate(index)
+        inside = places < source.width
+        padded = np.zeros((len(index), source.width), np.int32)
+        padded[rows[inside], places[inside]] = source.ids[addresses[inside]]
+        return padded
+    return source[index].toarray() if sparse.issparse(source) else source[index]
+
+
+def device_dtype(source: Any) -> np.dtype:
+    """The type in which rows travel: Keras's float type for floats, else their own."""
+    dtype = np.dtype(np.int32) if isinstance(source, Ragged) else source.dtype
+    return np.dtype(keras.config.floatx()) if dtype.kind in "fb" else dtype
+
+
+def take_batch(sources: Any, index: np.ndarray) -> Any:
+    return keras.tree.map_structure(
+        lambda source: take(source, index).astype(device_dtype(source), copy=False), sources
+    )
+
+
+def bucket(size: float, steps: int) -> int:
+    """Round a size up to one of `steps` values per doubling, so that near sizes compile once."""
+    unit = max(2 ** math.floor(math.log2(max(size, 1))) // steps, 1)
+    return max(math.ceil(size / unit) * unit, 1)

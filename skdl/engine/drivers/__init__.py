@@ -1,0 +1,13 @@
+"""The little that differs between back ends: compiling, loops, gradients and transfers.
+
+Code that runs under a driver reads and assigns Keras variables as if it were eager.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from skdl.backend import keras
+
+COMPILES = keras.config.backend() in ("tensorflow", "jax")
+
+driver: Any = import_module(f"{__name__}.{keras.config.backend()}") if COMPILES else None

@@ -1,0 +1,97 @@
+"""JAX compiles pure functions, so variables are threaded through them in stateless scopes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from skdl.backend import keras
+
+LOOPS_ANY_LAYER = False  # every loop is XLA's, where stock convolutions crawl on a CPU
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def tensor(variable: keras.Variable) -> Any:
+    return variable.value
+
+
+def view(variable: keras.Variable) -> np.ndarray:
+    """The variable's value, without a copy where it lives in host memory."""
+    return np.asarray(variable.value)
+
+
+def _pure(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable[..., Any]:
+    def call(values: Sequence[Any], *arguments: Any) -> tuple[Any, list[Any]]:
+        mapping = list(zip(variables, values, strict=True))
+        with keras.StatelessScope(mapping, collect_losses=True, initialize_variables=False):
+            return function(*arguments), _values(variables)
+
+    return call
+
+
+def _values(variables: Sequence[keras.Variable]) -> list[Any]:
+    return [variable.value for variable in variables]
+
+
+def _assign(variables: Sequence[keras.Variable], values: Sequence[Any]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)
+
+
+def compile_function(
+    function: Callable[..., Any],
+    variables: Sequence[keras.Variable],
+    example: Sequence[Any],
+    *,
+    xla: bool,
+    free_axes: int = 0,
+) -> Callable[..., Any]:
+    """Compile a function of flat arrays. JAX compiles again for each new shape by itself."""
+    compiled = jax.jit(_pure(function, variables))
+
+    def call(*arrays: Any) -> Any:
+        result, values = compiled(_values(variables), *arrays)
+        _assign(variables, values)
+        return result
+
+    return call
+
+
+def trace(function: Callable[..., Any], example: Sequence[np.ndarray]) -> None:
+    jax.eval_shape(_pure(function, []), [], *example)
+
+
+def repeat(count: Any, body: Callable[[Any], None], variables: Sequence[keras.Variable]) -> None:
+    advance = _pure(body, variables)
+    final = jax.lax.fori_loop(
+        0, count, lambda step, values: advance(values, step)[1], _values(variables)
+    )
+    _assign(variables, final)
+
+
+def window(array: Any, start: Any, size: int) -> Any:
+    """`array[start : start + size]`."""
+    return jax.lax.dynamic_slice_in_dim(array, start, size)
+
+
+def gradients(
+    loss: Callable[[], Any],
+    trainable: Sequence[keras.Variable],
+    variables: Sequence[keras.Variable],
+) -> list[Any]:
+    trained = {id(variable) for variable in trainable}
+    others = [variable for variable in variables if id(variable) not in trained]
+    pure, other_values = _pure(loss, [*others, *trainable]), _values(others)
+    differentiate = jax.grad(lambda values: pure([*other_values, *values]), has_aux=True)
+    found, updated = differentiate(_values(trainable))
+    _assign(others, updated[: len(others)])
+    return found
+
+
+def pull_back(function: Callable[..., Any], inputs: Sequence[Any], cotangents: Any) -> list[Any]:
+    """The vector-Jacobian product of a function that returns a list."""
+    return list(jax.vjp(function, *inputs)[1](cotangents))

@@ -1,0 +1,98 @@
+"""TensorFlow keeps state in its variables, so a compiled function updates them in place."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla as xla_ops
+
+from skdl.backend import keras
+
+LOOPS_ANY_LAYER = True  # without XLA, in a plain graph
+
+
+@cache
+def on_cpu() -> bool:
+    return not tf.config.list_logical_devices("GPU")
+
+
+def tensor(variable: keras.Variable) -> Any:
+    return variable.value.value()
+
+
+def view(variable: keras.Variable) -> np.ndarray:
+    """The variable's value, without a copy where it lives in host memory."""
+    if on_cpu():
+        return np.asarray(memoryview(tensor(variable)))
+    return variable.numpy()
+
+
+def to_device(array: np.ndarray) -> Any:
+    if on_cpu() and array.nbytes > 2**16 and array.flags.writeable and not array.ctypes.data % 64:
+        return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
+    return tf.constant(array)
+
+
+def compile_function(
+    function: Callable[..., Any],
+    variables: Sequence[keras.Variable],
+    example: Sequence[Any],
+    *,
+    xla: bool,
+    free_axes: int = 0,
+) -> Callable[..., Any]:
+    """Compile a function of flat arrays, whose first `free_axes` axes may vary in size."""
+    specs = [
+        tf.TensorSpec(
+            [None if axis < free_axes else size for axis, size in enumerate(array.shape)],
+            array.dtype,
+        )
+        for array in example
+    ]
+    traced = tf.function(function, jit_compile=xla, autograph=not xla)
+    concrete = traced.get_concrete_function(*specs)
+
+    def call(*arrays: Any) -> Any:
+        return concrete(*(to_device(a) if isinstance(a, np.ndarray) else a for a in arrays))
+
+    return call
+
+
+def trace(function: Callable[..., Any], example: Sequence[np.ndarray]) -> None:
+    specs = [tf.TensorSpec(array.shape, array.dtype) for array in example]
+    tf.function(function, autograph=False).get_concrete_function(*specs)
+
+
+def repeat(count: Any, body: Callable[[Any], None], variables: Sequence[keras.Variable]) -> None:
+    def advance(step: Any) -> list[Any]:
+        body(step)
+        return [step + 1]
+
+    tf.while_loop(lambda step: step < count, advance, [0], parallel_iterations=1)
+
+
+def window(array: Any, start: Any, size: int) -> Any:
+    """`array[start : start + size]`. With `tf.slice`, XLA would compile anew for each `start`."""
+    shape = (size, array.shape[1])
+    return tf.ensure_shape(xla_ops.dynamic_slice(array, tf.stack([start, 0]), shape), shape)
+
+
+def gradients(
+    loss: Callable[[], Any],
+    trainable: Sequence[keras.Variable],
+    variables: Sequence[keras.Variable],
+) -> list[Any]:
+    with tf.GradientTape() as tape:
+        value = loss()
+    found = tape.gradient(value, [variable.value for variable in trainable])
+    return [None if each is None else tf.convert_to_tensor(each) for each in found]
+
+
+def pull_back(function: Callable[..., Any], inputs: Sequence[Any], cotangents: Any) -> list[Any]:
+    """The vector-Jacobian product of a function that returns a list."""
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        outputs = function(*inputs)
+    return tape.gradient(outputs, list(inputs), cotangents, unconnected_gradients="zero")

@@ -1,0 +1,160 @@
+"""Runs a model forwards by the fastest route that gives Keras's result."""
+
+import copy
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skdl.backend import keras, ops
+from skdl.engine.batches import pack
+from skdl.engine.blueprint import Blueprint, describe_network, trainable_flags
+from skdl.engine.cache import borrow, count_compilation
+from skdl.engine.chain import Chain, read_chain
+from skdl.engine.data import Ragged, bucket, count_rows, row_bytes, take, take_batch
+from skdl.engine.dense_forward import is_dense_stack, run_dense_stack
+from skdl.engine.drivers import driver
+from skdl.engine.rewrites import run_chain
+from skdl.engine.table import check_ids
+from skdl.engine.variables import view
+
+_BATCH_BYTES = 2**25  # of dense input, for models that Keras runs itself
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """What is worked out once for each model. Holds no reference to the model itself."""
+
+    output: Any
+    chain: Chain | None = None
+    layers: Any = None
+    in_numpy: bool = False
+    blueprint: Blueprint | None = None
+    key: str = ""
+
+
+_readings: weakref.WeakKeyDictionary[keras.Model, _Reading] = weakref.WeakKeyDictionary()
+
+
+def predict(model: keras.Model, x: Any, batch_size: int | None = None) -> Any:
+    """`model.predict(x)`. `batch_size` matters only to models whose rows may interact."""
+    reading = _read(model)
+    chain = reading.chain
+    if chain and not keras.tree.is_nested(x):
+        tokens = isinstance(x, Ragged)
+        if reading.in_numpy and not tokens:
+            return run_dense_stack(chain, reading.layers, x)
+        if driver and (not chain.uses_masks or (chain.ignores_padding and tokens)):
+            return _predict_compiled(reading, chain, x)
+    return _in_batches(model.predict_on_batch, x, batch_size)
+
+
+def predict_eagerly(model: keras.Model, x: Any) -> Any:
+    """The same without compiling anything, for a model that is run only once."""
+    return _in_batches(lambda batch: ops.convert_to_numpy(model(batch, training=False)), x, None)
+
+
+def _in_batches(forward: Callable[[Any], Any], x: Any, batch_size: int | None) -> Any:
+    rows = count_rows(x)
+    size = batch_size or min(max(_BATCH_BYTES // row_bytes(x), 1), 512)
+    batches = np.split(np.arange(rows), range(size, rows, size))
+    outputs = [forward(take_batch(x, index)) for index in batches]
+    return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *outputs)
+
+
+def _read(model: keras.Model) -> _Reading:
+    # A Sequential model gets a new output when a layer is added or removed.
+    output = getattr(model, "outputs", [None])[0]
+    reading = _readings.get(model)
+    if reading is None or reading.output is not output:
+        reading = _Reading(output)
+        config = describe_network(model)
+        if config and (chain := read_chain(model, config)):
+            on_cpu = driver is None or driver.on_cpu()
+            in_numpy = on_cpu and is_dense_stack(chain, len(model.inputs[0].shape))
+            if chain.uses_masks:  # the host embeds the tokens, so all vocabularies share a program
+                config = copy.deepcopy(config)
+                config["layers"][chain.links[0].position]["config"]["input_dim"] = 1
+            blueprint = Blueprint(type(model), config, trainable_flags(model))
+            layers = chain.layers(model)
+            reading = _Reading(output, chain, layers, in_numpy, blueprint, blueprint.key)
+        _readings[model] = reading
+    return reading
+
+
+class _Forward:
+    """A chain's compiled forward pass, which takes the weights as arguments."""
+
+    def __init__(self, model: keras.Model, chain: Chain) -> None:
+        self.model, self._chain = model, chain
+        self._variables = _weights(chain, chain.layers(model))
+        self._functions: dict[Any, Callable[..., Any]] = {}
+
+    def __call__(self, weights: list[Any], x: Any, size: int) -> np.ndarray:
+        arrays = keras.tree.flatten(x)
+        key = (size, *((array.dtype, array.shape) for array in arrays))
+        if key not in self._functions:
+            layout = keras.tree.map_structure(lambda _: 0, x)
+
+            def forward(*flat: Any) -> Any:
+                batch = keras.tree.pack_sequence_as(layout, flat[: len(arrays)])
+                mapping = list(zip(self._variables, flat[len(arrays) :], strict=True))
+                with keras.StatelessScope(mapping, initialize_variables=False):
+                    real = ops.ones((size,), "bool")
+                    return run_chain(self._chain, self.model, batch, real, training=False)
+
+            self._functions[key] = driver.compile_function(
+                forward, [], [*arrays, *weights], xla=True
+            )
+            count_compilation()
+        return np.asarray(self._functions[key](*arrays, *weights))
+
+
+def _weights(chain: Chain, layers: list[Any]) -> list[keras.Variable]:
+    on_device = layers[1:] if chain.uses_masks else layers
+    return [weight for layer in on_device for weight in getattr(layer, "weights", [])]
+
+
+def _predict_compiled(reading: _Reading, chain: Chain, x: Any) -> np.ndarray:
+    rows, blueprint = x.shape[0], reading.blueprint
+    assert blueprint is not None
+    embeds = chain.links[0].kind == "Embedding"
+    if embeds:
+        check_ids(x.ids if isinstance(x, Ragged) else x, reading.layers[0].input_dim)
+    large = 64 if driver.on_cpu() else 1024
+    size = 1 if rows == 1 else large if rows >= large else large // 4
+    if chain.uses_masks:
+        batches = _packed(reading.layers[0], x, size)
+    else:
+        batches = _padded(x, size, "int32" if embeds else "float32")
+    weights = [driver.tensor(weight) for weight in _weights(chain, reading.layers)]
+    outputs = np.empty((rows, reading.output.shape[1]), np.float32)
+    with borrow(reading.key, lambda: _Forward(blueprint.build(), chain)) as forward:
+        for index, batch in batches:
+            outputs[index] = forward(weights, batch, size)[: len(index)]
+    return outputs
+
+
+def _padded(x: Any, size: int, dtype: str) -> Iterator[tuple[np.ndarray, Any]]:
+    for start in range(0, x.shape[0], size):
+        index = np.arange(start, min(start + size, x.shape[0]))
+        yield index, take(x, np.resize(index, size)).astype(dtype, copy=False)
+
+
+def _packed(embedding: Any, x: Ragged, size: int) -> Iterator[tuple[np.ndarray, Any]]:
+    """Batches of texts of similar length, each as full as its rows and entries allow."""
+    table, lengths = view(embedding.embeddings), np.diff(x.offsets)
+    order = np.argsort(lengths, kind="stable")
+    ends = np.cumsum(lengths[order])
+    capacity = bucket(max(size * lengths[order[len(order) // 2]], 64), 1)
+    start = 0
+    while start < len(order):
+        done = ends[start] - lengths[order[start]]
+        fitting = int(np.searchsorted(ends, done + capacity, side="right"))
+        stop = max(min(fitting, start + size), start + 1)
+        room = max(capacity, bucket(ends[stop - 1] - done, 1))
+        packed = pack(x, order[start:stop], size, room, 1)
+        yield order[start:stop], {"rows": packed["rows"][0], "vectors": table[packed["ids"][0]]}
+        start = stop

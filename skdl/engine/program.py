@@ -1,0 +1,131 @@
+"""The compiled loops that train and evaluate one model."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from skdl.backend import keras, ops
+from skdl.engine.batches import Chunk
+from skdl.engine.cache import count_compilation
+from skdl.engine.chain import Chain
+from skdl.engine.drivers import driver
+from skdl.engine.plan import Logs
+from skdl.engine.rewrites import run_chain
+
+# Python sees Ctrl-C only between calls.
+_SECONDS_PER_CALL = 0.4
+_FIRST_CALL_STEPS = 2
+
+
+class Program:
+    """With a `chain`, runs padded batches under XLA. Without, runs the model just as it is."""
+
+    def __init__(self, model: keras.Model, chain: Chain | None, weigh_metrics: bool = True) -> None:
+        self.model = model
+        self._chain = chain
+        self._weigh_metrics = weigh_metrics
+        self._functions: dict[Any, Callable[..., Any]] = {}
+        self._step_limit = _FIRST_CALL_STEPS
+        self._metrics_built = False
+        self._log_names: list[str] = []
+
+    def step_limit(self) -> int:
+        return self._step_limit
+
+    def run_epoch(self, chunks: Iterable[Chunk], units: Any, *, training: bool) -> Logs:
+        for chunk in chunks:
+            if units is not None:
+                chunk["units"] = units
+            arrays = keras.tree.flatten(chunk)
+            function = self._function(chunk, arrays, training)
+            started = time.perf_counter()
+            results = [np.asarray(result) for result in function(*arrays)]
+            if training:
+                pace = (time.perf_counter() - started) / chunk["control"][0]
+                self._step_limit = max(int(_SECONDS_PER_CALL / pace), _FIRST_CALL_STEPS)
+        return {
+            name: float(result) if result.ndim == 0 else result.copy()
+            for name, result in zip(self._log_names, results, strict=True)
+        }
+
+    def _function(self, chunk: Chunk, arrays: list[Any], training: bool) -> Callable[..., Any]:
+        free_axes = 0 if self._chain else 2
+        layout = keras.tree.map_structure(
+            lambda array: f"{array.dtype}{array.shape[free_axes:]}", chunk
+        )
+        key = (training, str(layout))
+        if key not in self._functions:
+
+            def unflatten(flat: Any) -> Chunk:
+                return keras.tree.pack_sequence_as(layout, flat)
+
+            if not self._metrics_built:
+                # Keras creates metric variables on first use, which a loop cannot do.
+                with keras.StatelessScope():
+                    driver.trace(lambda *flat: self._loss(unflatten(flat), 0, False), arrays)
+                self._metrics_built = True
+            model = self.model
+            variables = [*model.variables, *model.optimizer.variables, *model.metrics_variables]
+            self._functions[key] = driver.compile_function(
+                lambda *flat: self._loop(unflatten(flat), variables, training),
+                variables,
+                arrays,
+                xla=self._chain is not None,
+                free_axes=free_axes,
+            )
+            count_compilation()
+        return self._functions[key]
+
+    def _loop(self, chunk: Chunk, variables: list[Any], training: bool) -> list[Any]:
+        model, optimizer = self.model, self.model.optimizer
+
+        def step(number: Any) -> None:
+            if not training:
+                self._loss(chunk, number, False)
+                return
+            trainable = model.trainable_variables
+            gradients = driver.gradients(
+                lambda: optimizer.scale_loss(self._loss(chunk, number, True)), trainable, variables
+            )
+            optimizer.apply(gradients, trainable)
+
+        driver.repeat(chunk["control"][0], step, variables)
+        logs = model.get_metrics_result()
+        self._log_names = list(logs)
+        results = [ops.copy(ops.convert_to_tensor(value)) for value in logs.values()]
+        # The last chunk of an epoch leaves the metrics reset for the next one.
+        totals = [ops.convert_to_tensor(variable) + 0 for variable in model.metrics_variables]
+        model.reset_metrics()
+        for variable, total in zip(model.metrics_variables, totals, strict=True):
+            variable.assign(ops.where(chunk["control"][1] > 0, variable.value, total))
+        return results
+
+    def _loss(self, chunk: Chunk, step: Any, training: bool) -> Any:
+        """One batch's loss. Also updates the metrics."""
+        model, count = self.model, chunk["counts"][step]
+        batch = keras.tree.map_structure(lambda stack: stack[step], chunk["data"])
+        x, y, weights = keras.utils.unpack_x_y_sample_weight(batch)
+        loss_weights = metric_weights = weights
+        if self._chain is None:
+            predicted = model(x, training=training)
+        else:
+            real = ops.arange(y.shape[0], dtype="int32") < count
+            predicted = run_chain(self._chain, model, x, real, training)
+            flags = ops.cast(real, "float32")
+            weights = flags if weights is None else flags * ops.cast(weights, "float32")
+            loss_weights = weights * (y.shape[0] / ops.cast(count, "float32"))
+            metric_weights = weights if self._weigh_metrics else flags
+        loss = model.compute_loss(x, y, predicted, loss_weights)
+        tracker = next(metric for metric in model.metrics if metric.name == "loss")
+        tracker.update_state(loss, sample_weight=count)
+        if "units" in chunk:
+            y, predicted = in_user_units(chunk["units"], y, predicted)
+        model.compute_metrics(x, y, predicted, metric_weights)
+        return loss
+
+
+def in_user_units(units: Any, *targets: Any) -> list[Any]:
+    offset, scale = units
+    return [target * scale + offset for target in targets]

@@ -1,0 +1,59 @@
+"""A model as plain data: a config and NumPy arrays, which any back end can open."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from skdl.backend import keras, private_random_state
+from skdl.engine import variables
+
+
+def pack_state(model: keras.Model) -> dict[str, Any]:
+    """The values of the model's variables and of its optimizer's."""
+    optimizer = getattr(model, "optimizer", None)
+    built = optimizer is not None and optimizer.built
+    return {
+        "variables": variables.read(model.variables),
+        "optimizer": [_thin(variables.view(v)) for v in optimizer.variables] if built else None,  # type: ignore[union-attr]
+    }
+
+
+def restore_state(model: keras.Model, state: Mapping[str, Any]) -> None:
+    variables.write(model.variables, state["variables"])
+    if state["optimizer"] is not None:
+        if not model.optimizer.built:
+            model.optimizer.build(model.trainable_variables)
+        variables.write(model.optimizer.variables, [_widen(v) for v in state["optimizer"]])
+
+
+def pack_model(model: keras.Model) -> dict[str, Any]:
+    with warnings.catch_warnings(action="ignore"):  # about lambdas, which `unpack_model` allows
+        config = keras.saving.serialize_keras_object(model)
+    return {"config": config, **pack_state(model)}
+
+
+def unpack_model(packed: Mapping[str, Any], custom_objects: Sequence[Any] = ()) -> keras.Model:
+    """`custom_objects` are the user's classes and functions that the config may name."""
+    named = {keras.saving.get_registered_name(each): each for each in custom_objects}
+    with private_random_state():
+        # Safe mode adds nothing: whoever unpickles has trusted the file already.
+        model = keras.saving.deserialize_keras_object(packed["config"], named, safe_mode=False)
+        restore_state(model, packed)
+    return model
+
+
+def _thin(value: np.ndarray) -> Any:
+    """An embedding's optimizer slots are zero for every word that training never saw."""
+    if value.ndim == 2 and len(rows := np.flatnonzero(value.any(axis=1))) < len(value) // 2:
+        return {"shape": value.shape, "rows": rows, "values": value[rows]}
+    return value.copy()
+
+
+def _widen(stored: Any) -> np.ndarray:
+    if not isinstance(stored, dict):
+        return stored
+    value = np.zeros(stored["shape"], stored["values"].dtype)
+    value[stored["rows"]] = stored["values"]
+    return value

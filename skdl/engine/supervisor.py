@@ -1,0 +1,57 @@
+"""What happens between epochs, whichever loop runs them: schedule, stopping and checkpoints."""
+
+import math
+from collections.abc import Callable
+
+from skdl.backend import keras
+from skdl.engine import variables
+from skdl.engine.checkpoints import Checkpoints
+from skdl.engine.plan import Logs, Plan, Progress
+
+
+class Supervisor:
+    def __init__(self, model: keras.Model, plan: Plan, checkpoints: Checkpoints | None) -> None:
+        self._model, self._plan, self._checkpoints = model, plan, checkpoints
+        self._rate = float(model.optimizer.learning_rate) if plan.cosine else None
+        self.progress = Progress()
+        state = variables.state_variables(model)
+        if checkpoints and (stored := checkpoints.load(plan.epochs, [v.shape for v in state])):
+            self.progress, values = stored
+            variables.write(state, values)
+
+    def remaining_epochs(self) -> range:
+        first, done = self._plan.first_epoch, self.progress.epochs
+        return range(first + done, first + (done if self.progress.stopped else self._plan.epochs))
+
+    def end_epoch(self, logs: Logs, update_model: Callable[[], None] = lambda: None) -> bool:
+        """Take note of an epoch, and return whether to stop."""
+        plan, progress, optimizer = self._plan, self.progress, self._model.optimizer
+        progress.record(logs)
+        if not math.isfinite(logs.get("loss", 0.0)) and not self._model.stop_training:
+            raise ValueError(
+                f"The loss became {logs['loss']} in epoch {progress.epochs}. Scale X (for example "
+                "with StandardScaler in a Pipeline), lower learning_rate, or choose a loss that "
+                "suits y."
+            )
+        if plan.patience is not None:
+            if progress.is_best():
+                progress.best_epoch = progress.epochs
+                progress.best_weights = variables.read(self._model.variables)
+            progress.stopped = progress.epochs - (progress.best_epoch or 0) >= max(plan.patience, 1)
+        if plan.cosine:
+            # A ratio, so that a callback's change of the rate lasts.
+            ratio = plan.rate_factor(progress.epochs) / plan.rate_factor(progress.epochs - 1)
+            optimizer.learning_rate = float(optimizer.learning_rate) * ratio
+        interrupted = bool(plan.on_epoch and plan.on_epoch(logs, update_model))
+        final = not self.remaining_epochs()
+        if self._checkpoints and (final or self._checkpoints.is_due()):
+            state = variables.read(variables.state_variables(self._model))
+            self._checkpoints.save(progress, state, final=final)
+        return progress.stopped or interrupted
+
+    def finish(self) -> Progress:
+        if self._rate is not None:
+            self._model.optimizer.learning_rate = self._rate
+        if self.progress.best_weights:
+            variables.write(self._model.variables, self.progress.best_weights)
+        return self.progress

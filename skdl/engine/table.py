@@ -1,0 +1,103 @@
+"""Resizes the first layer's table, the one weight whose height changes from fold to fold.
+
+Rows that the data never touches get no gradient, so they are left out. The rest are padded to
+a round height, so that folds share a program. Neither changes the result.
+"""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from skdl.backend import keras
+from skdl.engine.blueprint import Config
+from skdl.engine.chain import Chain
+from skdl.engine.data import Ragged, Rows, bucket
+from skdl.engine.variables import state_variables, view
+
+# These update each element from its own history, and leave it alone while that is all zeros.
+_ELEMENTWISE = ("Adam", "AdamW", "RMSprop", "SGD", "Adagrad", "Adadelta", "Adamax", "Nadam", "Lion")
+# Up to here compiling costs more than the arithmetic wasted on padding.
+_SMALL_DENSE_INPUT = 2**23
+_NARROW_DENSE_INPUT = 64
+
+
+@dataclass(frozen=True)
+class Table:
+    used: np.ndarray  # rows of the model's table, in order
+    height: int  # of the program's table, whose last row is always spare
+    full_height: int
+
+    def resized(self, config: Config, chain: Chain) -> Config:
+        config = copy.deepcopy(config)
+        first = chain.links[0]
+        if first.kind == "Embedding":
+            config["layers"][first.position]["config"]["input_dim"] = self.height
+        else:
+            config["layers"][0]["config"]["batch_shape"] = (None, self.height)
+            if "build_input_shape" in config:
+                config["build_input_shape"] = (None, self.height)
+        return config
+
+    def renumbered(self, rows: Rows) -> Rows:
+        numbers = np.zeros(self.full_height, np.int32)
+        numbers[self.used] = np.arange(len(self.used))
+        if isinstance(rows.x, Ragged):
+            return replace(rows, x=replace(rows.x, ids=numbers[rows.x.ids]))
+        return replace(rows, x=numbers[rows.x.astype(np.intp, copy=False)])
+
+    def shrink(self, full: np.ndarray, *, is_weight: bool) -> np.ndarray:
+        small = np.zeros((self.height, full.shape[1]), full.dtype)
+        small[: len(self.used)] = full[self.used]
+        # The spare row records how much weight decay the absent rows are owed.
+        small[-1] = is_weight
+        return small
+
+    def expand(self, small: np.ndarray, full: np.ndarray) -> np.ndarray:
+        full = full * small[-1]
+        full[self.used] = small[: len(self.used)]
+        return full
+
+
+def check_ids(ids: np.ndarray, vocabulary_size: int) -> None:
+    """XLA would silently clip an id that has no embedding."""
+    if ids.size and not 0 <= ids.min() <= ids.max() < vocabulary_size:
+        raise ValueError(
+            f"X holds ids from {ids.min()} to {ids.max()}, but the Embedding layer has rows for "
+            f"0 to {vocabulary_size - 1}. Encode all data with the same vocabulary."
+        )
+
+
+def plan_table(model: keras.Model, chain: Chain, inputs: list[Any]) -> Table | None:
+    """The table for these inputs (training, then validation), or None to leave it as it is."""
+    first, optimizer = chain.links[0], model.optimizer
+    if first.kind not in ("Dense", "Embedding") or len(model.inputs[0].shape) != 2:
+        return None
+    weight = model.weights[0]
+    full_height = weight.shape[0]
+    elementwise = type(optimizer).__name__ in _ELEMENTWISE and not optimizer.use_ema
+    if not elementwise or weight.regularizer or weight.constraint:
+        return None
+    if first.kind == "Dense" and not isinstance(inputs[0], Ragged):
+        if (
+            full_height <= _NARROW_DENSE_INPUT
+            or inputs[0].shape[0] * full_height > _SMALL_DENSE_INPUT
+        ):
+            return None
+        return Table(np.arange(full_height), _height(full_height, full_height), full_height)
+    in_use = np.zeros(full_height, bool)
+    in_use[0] = True  # so that padding keeps its id
+    for x in inputs:
+        in_use[x.ids if isinstance(x, Ragged) else x.astype(np.intp, copy=False)] = True
+    for slot in state_variables(model)[len(model.variables) :]:
+        if slot.shape == weight.shape:
+            in_use |= view(slot).any(axis=1)  # momentum from earlier data still moves these
+    used = np.flatnonzero(in_use)
+    return Table(used, _height(len(used), full_height), full_height)
+
+
+def _height(used: int, full_height: int) -> int:
+    height = bucket(max(used + 1, 128), 2 if used < 2**15 else 8)
+    # The table and its optimizer slots are told apart from other variables by their shape.
+    return height + 1 if height == full_height else height

@@ -1,0 +1,128 @@
+"""Trains a model in compiled epochs where it can, and through Keras's `fit` where it cannot."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from skdl.backend import keras
+from skdl.engine.callbacks import fresh, needs_batches
+from skdl.engine.checkpoints import Checkpoints
+from skdl.engine.data import Rows, device_dtype, take_batch
+from skdl.engine.drivers import driver
+from skdl.engine.fallback import fit_with_keras
+from skdl.engine.plan import Plan, Progress
+from skdl.engine.reuse import checkpoints_for
+from skdl.engine.session import Route, Session, choose_route, open_session
+from skdl.engine.supervisor import Supervisor
+
+_OWN_STEPS = (
+    *("fit", "evaluate", "train_step", "test_step", "make_train_function", "make_test_function"),
+    *("compute_loss", "compute_metrics", "metrics"),
+)
+
+
+def train(
+    model: keras.Model,
+    rows: Rows,
+    plan: Plan,
+    validation: Rows | None = None,
+    memory: Path | None = None,
+) -> Progress:
+    """Train a compiled model in place, as `model.fit` would on the same batches.
+
+    With `memory`, go on from the furthest stored state of an identical run.
+    """
+    sets = [rows] if validation is None else [rows, validation]
+    if not model.built:
+        model(take_batch(rows.x, rows.order()[:1]))
+    route = None
+    if _can_compile(model, plan, sets):
+        route = choose_route(model, sets)
+        if route.chain is None and _convolves_slowly(model):
+            route = None
+    if (route or memory) and not model.optimizer.built:
+        model.optimizer.build(model.trainable_variables)
+    checkpoints = checkpoints_for(memory, model, sets, plan) if memory else None
+    with fresh(plan.callbacks) as callbacks:
+        plan = replace(plan, callbacks=callbacks)
+        model.stop_training = False
+        if route is None:
+            return fit_with_keras(model, rows, plan, validation, checkpoints)
+        return _fit_compiled(model, route, rows, plan, validation, checkpoints)
+
+
+def _can_compile(model: keras.Model, plan: Plan, sets: list[Rows]) -> bool:
+    if driver is None or plan.keras_options or model.run_eagerly or not model.trainable_variables:
+        return False
+    stock = keras.Model
+    if any(getattr(type(model), name) is not getattr(stock, name) for name in _OWN_STEPS):
+        return False
+    if vars(model).keys() & set(_OWN_STEPS) or any(map(needs_batches, plan.callbacks)):
+        return False
+    leaves = keras.tree.flatten([rows.parts for rows in sets])
+    return all(leaf is not None and device_dtype(leaf).kind in "fiu" for leaf in leaves)
+
+
+def _convolves_slowly(model: keras.Model) -> bool:
+    if driver.LOOPS_ANY_LAYER or not driver.on_cpu():
+        return False
+    return any(
+        len(weight.shape) > 2 and "kernel" in weight.name for weight in model.trainable_weights
+    )
+
+
+def _fit_compiled(
+    model: keras.Model,
+    route: Route,
+    rows: Rows,
+    plan: Plan,
+    validation: Rows | None,
+    checkpoints: Checkpoints | None,
+) -> Progress:
+    with open_session(model, route, plan, rows, validation) as session:
+        working = session.program.model
+        working.stop_training = False
+        supervisor = Supervisor(working, plan, checkpoints)
+        listeners = keras.callbacks.CallbackList(
+            list(plan.callbacks),
+            add_history=bool(plan.callbacks),
+            model=model,
+            verbose=0,
+            epochs=plan.first_epoch + plan.epochs,
+            steps=math.ceil(len(rows.order()) / plan.batch_size),
+        )
+        listeners.on_train_begin()
+        logs = _run_epochs(session, supervisor, listeners)
+        working.optimizer.finalize_variable_values(working.trainable_variables)
+        progress = supervisor.finish()
+        session.push()
+    listeners.on_train_end(logs)
+    return progress
+
+
+def _run_epochs(
+    session: Session, supervisor: Supervisor, listeners: keras.callbacks.CallbackList
+) -> dict | None:
+    # Callbacks read and change the caller's model, so they cost a copy of the state each way.
+    watched, logs = bool(session.plan.callbacks), None
+    for epoch in supervisor.remaining_epochs():
+        if watched:
+            listeners.on_epoch_begin(epoch)
+            session.pull()
+        logs = session.train_epoch(epoch)
+        if watched:
+            session.push()
+        if session.validation is not None:
+            listeners.on_test_begin()
+            scores = session.validate(session.validation)
+            listeners.on_test_end(scores)
+            logs |= {f"val_{name}": value for name, value in scores.items()}
+        if watched:
+            listeners.on_epoch_end(epoch, logs)
+            session.pull()
+            session.program.model.stop_training = session.model.stop_training
+        if supervisor.end_epoch(logs, session.publish) or session.model.stop_training:
+            break
+        if watched and session.plan.cosine:
+            session.publish()
+    return logs
