@@ -1,0 +1,1 @@
+"""The scikit-learn face: parameters, input and target checks, fit and predict."""

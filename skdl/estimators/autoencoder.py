@@ -1,0 +1,161 @@
+"""A dense autoencoder, as a transformer."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array, gen_batches
+from sklearn.utils.validation import check_is_fitted
+
+from skdl.backend import keras
+from skdl.checks import check_integer
+from skdl.engine import Rows
+from skdl.estimators.base import Data, Network
+from skdl.estimators.compiling import check_identifier, name_of
+from skdl.estimators.defaults import Defaults, Job, autoencoder_defaults
+from skdl.estimators.documentation import documented
+from skdl.estimators.inputs import check_input, check_sample_weight
+from skdl.estimators.settings import MAX_UNITS, is_auto
+from skdl.networks import Body, Head, autoencoder_network
+from skdl.text.sequences import TokenSequences
+
+_BLOCK_VALUES = 2**22
+
+
+@documented
+@dataclass(kw_only=True, repr=False, eq=False)
+class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
+    """Squeezes each row through a bottleneck, and learns to rebuild it.
+
+    `layers` and `units` describe the encoder, which the decoder mirrors; `layers=0` leaves the
+    bottleneck alone. X is centred and scaled inside, all features by one factor, so the loss
+    weighs them as `score` does. With `loss="binary_crossentropy"`, X must lie between 0 and 1.
+    """
+
+    n_components: int = 2
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, X_val: Any = None) -> Self:
+        """Learn to rebuild X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix
+            The training rows. Further axes are flattened.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight in the loss.
+        X_val : array-like or sparse matrix, default=None
+            Validation rows, used in place of `validation_split`.
+        """
+        given = None if X_val is None else Data(X_val)
+        return self._fit(Data(X, weights=sample_weight), given, partial=False)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Train for one epoch on these rows. The first call fixes the scaling."""
+        return self._fit(Data(X, weights=sample_weight), None, partial=True)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The bottleneck's `n_components` values for each row."""
+        x = self._checked_input(X)
+        return self._run(self._encoder, x)
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The rows that these codes stand for, in the shape and units of the training data."""
+        check_is_fitted(self)
+        codes = check_array(X, input_name="X")
+        if codes.shape[1] != self._n_features_out:
+            raise ValueError(
+                f"X has {codes.shape[1]} columns, but the bottleneck has {self._n_features_out}. "
+                "Pass the output of transform."
+            )
+        rebuilt = self._run(self._decoder, codes) * self._scale + self._offset
+        return rebuilt.reshape(-1, *self._row_shape)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Minus each row's mean squared reconstruction error: the lower, the more unusual."""
+        x = self._checked_input(X)
+        errors = [
+            np.mean(np.square(np.asarray(self._run(self._network, x[block]) - x[block])), axis=1)
+            for block in gen_batches(x.shape[0], max(_BLOCK_VALUES // x.shape[1], 1))
+        ]
+        return -np.concatenate(errors) * self._scale**2
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the mean squared reconstruction error, so that higher is better."""
+        scores = self.score_samples(X)
+        return float(np.average(scores, weights=check_sample_weight(sample_weight, len(scores))))
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._encoder.output.shape[1]
+
+    def _check_data(self, data: Data, *, reset: bool) -> Data:
+        if isinstance(data.X, TokenSequences):
+            raise ValueError("Autoencoder needs numbers, not word ids. Use GloveVectorizer.")
+        X = check_input(self, data.X, reset=reset)
+        if self._is_bernoulli() and not 0 <= X.min() <= X.max() <= 1:
+            raise ValueError(f"loss={self.loss!r} needs X between 0 and 1. Use MinMaxScaler first.")
+        return Data(X, weights=check_sample_weight(data.weights, X.shape[0]))
+
+    def _is_bernoulli(self) -> bool:
+        return name_of(self.loss) in ("binarycrossentropy", "bce")
+
+    def _defaults(self, X: Any) -> Defaults:
+        return autoencoder_defaults(Job("table", X.shape[0], math.prod(X.shape[1:])))
+
+    def _learn_target(self, data: Data) -> None:
+        X = data.X
+        self._offset, self._scale = np.zeros(math.prod(X.shape[1:]), np.float32), 1.0
+        if self._is_bernoulli():
+            return
+        if not sparse.issparse(X):  # centring would fill a sparse matrix
+            self._offset = X.mean(axis=0, dtype=np.float64).astype(np.float32).ravel()
+        centred = self._network_input(X)
+        values = centred.data if sparse.issparse(centred) else centred
+        squares = np.einsum("i,i", values.ravel(), values.ravel(), dtype=np.float64)
+        self._scale = math.sqrt(squares / max(values.size, 1)) or 1.0
+
+    def _network_input(self, X: Any) -> Any:
+        if sparse.issparse(X) and not self._offset.any():
+            return sparse.csr_array(X, dtype=np.float32) / np.float32(self._scale)
+        dense = X.toarray() if sparse.issparse(X) else X.reshape(len(X), -1)
+        scaled = np.subtract(dense, self._offset, out=np.empty(dense.shape, np.float32))
+        scaled /= self._scale
+        return scaled
+
+    def _encode(self, data: Data, training: Data) -> Rows:
+        x = self._network_input(data.X)
+        return Rows(x, x, data.weights)
+
+    def _build(self, X: Any, body: Body) -> tuple[keras.Model, Any]:
+        code = check_integer("n_components", self.n_components, 1, MAX_UNITS)
+        head = Head(len(self._offset), "sigmoid" if self._is_bernoulli() else "linear")
+        loss = "mean_squared_error" if is_auto(self.loss) else check_identifier("loss", self.loss)
+        return autoencoder_network(X.shape[1:], body, head, code), loss
+
+    def _target_units(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._offset, np.array(self._scale, np.float32)
+
+    def _views(self) -> dict[str, keras.Model]:
+        network, layers = self._network, keras.layers
+        after_code = network.layers[network.layers.index(network.get_layer("code")) + 1 :]
+        encoder = self._up_to("code")
+        to_scaled = layers.Rescaling(1 / self._scale, (-self._offset / self._scale).tolist())
+        from_scaled = layers.Rescaling(self._scale, self._offset.tolist())
+        whole = [layers.Flatten(), to_scaled, *network.layers[1:], from_scaled]
+        return {
+            "_encoder": encoder,
+            "_decoder": keras.Sequential([keras.Input(encoder.output.shape[1:]), *after_code]),
+            "model_": keras.Sequential(
+                [keras.Input(self._row_shape), *whole, layers.Reshape(self._row_shape)]
+            ),
+        }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

@@ -1,0 +1,91 @@
+"""Turns the `optimizer`, `loss`, `metrics` and `activation` parameters into Keras objects."""
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from skdl.backend import keras
+from skdl.checks import suggest
+
+_MODULES = {
+    "activation": keras.activations,
+    "loss": keras.losses,
+    "metrics": keras.metrics,
+    "optimizer": keras.optimizers,
+}
+# Keras picks the meaning of these when it sees the targets.
+_METRIC_SHORTHANDS = ("accuracy", "acc", "crossentropy", "ce")
+
+
+def check_identifier(parameter: str, value: Any) -> Any:
+    """The value itself, if Keras can make sense of it."""
+    if parameter == "metrics" and isinstance(value, str) and value in _METRIC_SHORTHANDS:
+        return value
+    module = _MODULES[parameter]
+    try:
+        if isinstance(value, str | dict | keras.Optimizer) or callable(value):
+            module.get(value)
+            return value
+    except (ValueError, TypeError):
+        pass
+    names = [name.lower() if parameter == "optimizer" else name for name in dir(module)]
+    raise ValueError(
+        f"{parameter} must be a name or an object from {module.__name__}; got {value!r}."
+        + suggest(value, names)
+    )
+
+
+def make_optimizer(
+    optimizer: Any, learning_rate: Any, default_rate: float, weight_decay: float | None
+) -> keras.Optimizer:
+    """A fresh optimizer. An instance keeps each setting that is not given."""
+    prototype = keras.optimizers.get(check_identifier("optimizer", optimizer))
+    config = prototype.get_config()
+    if learning_rate is not None:
+        config["learning_rate"] = learning_rate
+    elif isinstance(optimizer, str) and optimizer.lower() in ("adam", "adamw"):
+        config["learning_rate"] = default_rate
+    if weight_decay or (weight_decay == 0 and not isinstance(prototype, keras.optimizers.AdamW)):
+        config["weight_decay"] = weight_decay or None
+    elif weight_decay == 0:
+        config["weight_decay"] = 0.0  # AdamW refuses None
+    return type(prototype).from_config(config)
+
+
+def make_metrics(metrics: Any) -> list[Any] | None:
+    """Fresh metrics, since a metric object keeps running totals."""
+    listed = [
+        metric.from_config(copy.deepcopy(metric.get_config()))
+        if isinstance(metric, keras.Metric)
+        else check_identifier("metrics", metric)
+        for metric in as_list(metrics)
+    ]
+    return listed or None
+
+
+def as_list(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def name_of(value: Any) -> str:
+    """A lower-case name without underscores for a string, function, class or object."""
+    if not isinstance(value, str):
+        value = getattr(value, "__name__", type(value).__name__)
+    return value.lower().replace("_", "")
+
+
+def custom_objects(*values: Any) -> Iterator[Callable[..., Any]]:
+    """The user's own functions and classes among these parameter values."""
+    for value in values:
+        for item in as_list(value):
+            owner = item if hasattr(item, "__name__") else type(item)
+            if owner.__module__.partition(".")[0] not in ("keras", "builtins", "numpy"):
+                yield owner
+
+
+def summary(value: Any) -> list[Any]:
+    """Plain data that tells values of a parameter apart, before and after pickling."""
+    items = value.tolist() if isinstance(value, np.ndarray) else as_list(value)
+    return [item if np.isscalar(item) else name_of(item) for item in items]

@@ -1,0 +1,48 @@
+"""Multilayer perceptrons."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from scipy import sparse
+from sklearn.utils import Tags
+
+from skdl.backend import keras
+from skdl.estimators.classifier import NetworkClassifier
+from skdl.estimators.defaults import Defaults, dense_defaults
+from skdl.estimators.documentation import documented
+from skdl.estimators.regressor import NetworkRegressor
+from skdl.estimators.supervised import SupervisedNetwork
+from skdl.networks import Body, Head, dense_network
+
+
+class _Dense(SupervisedNetwork):
+    def _defaults(self, X: Any) -> Defaults:
+        return dense_defaults(self._job(X, "sparse" if sparse.issparse(X) else "table"))
+
+    def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
+        return dense_network(source, body, head)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+@documented
+@dataclass(kw_only=True, repr=False, eq=False)
+class DenseClassifier(NetworkClassifier, _Dense):
+    """A multilayer perceptron for binary, multiclass or multilabel targets.
+
+    X may be dense or sparse. Further axes are flattened, and `TokenSequences` are embedded and
+    averaged.
+    """
+
+
+@documented
+@dataclass(kw_only=True, repr=False, eq=False)
+class DenseRegressor(NetworkRegressor, _Dense):
+    """A multilayer perceptron for one or more numeric targets.
+
+    X may be dense or sparse. Further axes are flattened, and `TokenSequences` are embedded and
+    averaged.
+    """

@@ -1,0 +1,111 @@
+"""The docstring entries that the ready-made networks share, written once."""
+
+import inspect
+import re
+from dataclasses import fields
+from typing import Any, TypeVar
+
+Estimator = TypeVar("Estimator", bound=type[Any])
+
+_PARAMETERS = """
+layers : int or "auto", default="auto"
+    Number of hidden layers, at most 200. "auto" is the length of `units` if that is a sequence,
+    and otherwise suits the input.
+units : int, sequence of int or "auto", default="auto"
+    Width of the hidden layers (filters, in a CNN): one number for all, or one for each.
+activation : str or callable, default="relu"
+    The hidden layers' Keras activation.
+dropout : float or "auto", default="auto"
+    Share of activations dropped in training: after each dense layer, or before the output
+    layer of a CNN or recurrent network. Embeddings and stacked recurrent layers get half.
+batch_norm : bool or "auto", default="auto"
+    Whether to normalize each hidden layer's output.
+weight_decay : float or "auto", default="auto"
+    The optimizer's decoupled weight decay.
+epochs : int or "auto", default="auto"
+    Most passes over the data. "auto" gives small data more of them.
+batch_size : int or "auto", default="auto"
+    Rows in each training step.
+shuffle : bool, default=True
+    Whether to shuffle the rows before each epoch.
+optimizer : str or keras.Optimizer, default="adam"
+    An instance serves as a pattern: each fit makes a fresh copy.
+learning_rate : float or "auto", default="auto"
+    "auto" suits the input for Adam, and is the optimizer's own rate for any other or an instance.
+schedule : {"auto", "constant", "cosine"}, default="auto"
+    "cosine" lowers the learning rate towards zero, epoch by epoch. "auto" is "cosine" when
+    `epochs` is "auto", and otherwise "constant", so that a run can be extended.
+loss : str, callable or keras.Loss, default="auto"
+    "auto" is cross-entropy for classes and the mean squared error otherwise.
+metrics : str, keras.Metric or a list of them, default=None
+    Recorded in `history_` for each epoch, in the target's own units.
+callbacks : list of keras.callbacks.Callback, default=None
+    One that acts on single batches sends training through Keras's slower `fit`.
+early_stopping : bool or "auto", default="auto"
+    Stop when the validation loss has not improved for `patience` epochs, and in any case keep
+    the best epoch's weights. "auto" does so when you supply `X_val` or a `validation_split`.
+patience : int, default=10
+    Epochs without improvement before training stops early.
+validation_split : float or "auto", default="auto"
+    Share of the rows held out: shuffled, and stratified for classes. "auto" is 0.1 with
+    `early_stopping=True`, and otherwise 0.
+memory : str or path, default=None
+    A folder in which training state is stored, so that no epoch of the same run is trained
+    twice. Needs an integer `random_state`.
+warm_start : bool, default=False
+    Whether `fit` goes on from the present weights for `epochs` more epochs.
+random_state : int, RandomState, Generator or None, default=None
+    Seeds the weights, the order of the rows, dropout and the validation split.
+verbose : int, default=0
+    1 shows a progress bar with the loss.
+embedding_dim : int or "auto", default="auto"
+    Size of a word's embedding. "auto" is that of the pretrained vectors, or 64 without any.
+train_embeddings : bool, default=True
+    Whether training changes the embeddings.
+class_weight : dict or "balanced", default=None
+    Weight of each class in the loss, keyed by your labels. Multiplies `sample_weight`.
+scale_target : bool, default=True
+    Train on the standardized target. Predictions and `metrics` stay in your units; the loss is
+    in standardized ones.
+input_shape : tuple of int, default=None
+    Reshapes each row, such as (28, 28, 1) for flattened images or (28, 28) for a series.
+kernel_size : int or "auto", default="auto"
+    Length of the filters along each axis.
+pooling : str, default="auto"
+    How positions become one vector: "max", "mean", "flatten" (not for texts), or in a recurrent
+    network "last". "auto" is "max" for texts.
+cell : {"lstm", "gru", "rnn"}, default="lstm"
+    The kind of recurrent layer.
+bidirectional : bool or "auto", default="auto"
+    Whether each layer also reads backwards. "auto" does so for texts.
+n_components : int, default=2
+    Width of the bottleneck, and so of the output of `transform`.
+"""
+
+_ATTRIBUTES = """
+model_ : keras.Model
+    The trained network, made of stock layers.
+history_ : dict of lists
+    The loss and the metrics of each epoch, under Keras's names.
+n_iter_ : int
+    Epochs trained.
+best_epoch_ : int or None
+    The epoch, counted from 1, whose weights early stopping kept.
+n_features_in_ : int
+    Size of the second axis of X. Not set for `TokenSequences`.
+feature_names_in_ : ndarray of str
+    Column names, if X had any.
+"""
+
+_CLASSES = "classes_ : ndarray\n    The labels, in the order of the columns of `predict_proba`.\n"
+_ENTRIES = {entry.split()[0]: entry for entry in re.split(r"\n(?=\w)", _PARAMETERS.strip())}
+
+
+def documented(cls: Estimator) -> Estimator:
+    """Complete a class's docstring with its parameters and fitted attributes."""
+    entries = [_ENTRIES[field.name] for field in fields(cls)]
+    parameters = "\n".join(entries).replace('"relu"', f'"{cls.activation}"')
+    attributes = _ATTRIBUTES.lstrip() + _CLASSES * hasattr(cls, "predict_proba")
+    sections = f"Parameters\n----------\n{parameters}\n\nAttributes\n----------\n{attributes}"
+    cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{sections}"
+    return cls

@@ -1,0 +1,74 @@
+"""The steps of `fit` that the ready-made estimators and the Keras wrappers share."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+
+from skdl.backend import keras
+from skdl.checks import check_integer
+from skdl.engine import Plan, Progress, Rows, train
+from skdl.engine.reuse import explain_no_reuse
+from skdl.engine.serialization import pack_state, restore_state
+from skdl.estimators.progress import reporting
+
+
+def draw_seed(random_state: Any) -> int:
+    """The one number from which all the randomness of a fit follows."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**32))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
+    return check_integer("random_state", random_state, 0, 2**32 - 1)
+
+
+@contextmanager
+def all_or_nothing(estimator: BaseEstimator, continued: keras.Model | None) -> Iterator[None]:
+    """If the block fails, put back the estimator's attributes and the model it was training."""
+    attributes = dict(vars(estimator))
+    state = None if continued is None else pack_state(continued)
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(attributes)
+        if state is not None:
+            restore_state(continued, state)
+        raise
+
+
+def run_training(
+    estimator: BaseEstimator,
+    model: keras.Model,
+    rows: Rows,
+    validation: Rows | None,
+    plan: Plan,
+    *,
+    show_bar: bool,
+) -> Progress:
+    """Train on the engine, with the estimator's `memory` and progress reports."""
+    folder = _memory_folder(estimator.memory)
+    if folder and not isinstance(estimator.random_state, Integral):
+        explain_no_reuse("random_state is not an integer")
+        folder = None
+    with reporting(estimator, plan.epochs, show_bar) as on_epoch:
+        return train(model, rows, replace(plan, on_epoch=on_epoch), validation, folder)
+
+
+def extended_history(history: dict[str, list], more: dict[str, list]) -> dict[str, list]:
+    return {name: history.get(name, []) + more.get(name, []) for name in history | more}
+
+
+def _memory_folder(memory: Any) -> Path | None:
+    location = memory.location if isinstance(memory, joblib.Memory) else memory
+    if location is not None and not isinstance(location, str | os.PathLike):
+        raise ValueError(f"memory must be None or the path of a folder; got {memory!r}.")
+    return None if location is None else Path(location).expanduser()

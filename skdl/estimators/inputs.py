@@ -1,0 +1,126 @@
+"""Checks X and sample weights, and hands them over in the forms that the engine takes."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from skdl.engine import Ragged
+from skdl.text.sequences import TokenSequences
+
+_TEXT_REMEDY = (
+    "X holds strings, but a network needs numbers. In a Pipeline, put SequenceVectorizer, "
+    "GloveVectorizer or TfidfVectorizer before it for text, or OneHotEncoder for categories."
+)
+
+
+def check_input(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
+    """X as a numeric array, a canonical CSR matrix or `TokenSequences`. X is never changed.
+
+    With `reset`, notes on the estimator what X looks like. Without, holds X to that.
+    """
+    is_tokens = isinstance(X, TokenSequences)
+    if reset:
+        estimator._vocabulary = (X.vocabulary_size, X.fingerprint) if is_tokens else None
+    if is_tokens or estimator._vocabulary is not None:
+        return _check_tokens(estimator, X)
+    X = _check_numbers(estimator, X, reset)
+    if reset:
+        estimator._row_shape = X.shape[1:]
+    elif X.shape[1:] != estimator._row_shape:
+        raise ValueError(
+            f"Each row of X has shape {X.shape[1:]}, but {type(estimator).__name__} was fitted "
+            f"on rows of shape {estimator._row_shape}. Reshape X to match."
+        )
+    return X
+
+
+def engine_input(X: Any, width: int | None = None) -> Any:
+    """`width` is the length to which texts are padded or cut, where a model needs padding."""
+    if isinstance(X, TokenSequences):
+        return Ragged(X.ids, X.offsets, width or X.shape[1])
+    return X
+
+
+def check_sample_weight(weights: Any, rows: int, name: str = "sample_weight") -> np.ndarray | None:
+    if weights is None:
+        return None
+    if np.isscalar(weights):
+        weights = np.full(rows, weights)
+    weights = check_array(weights, ensure_2d=False, dtype=np.float32, input_name=name)
+    if weights.shape != (rows,):
+        raise ValueError(f"{name} needs one number for each of {rows} rows; got {weights.shape}.")
+    if weights.min() < 0:
+        raise ValueError(f"{name} holds negative values. Weights must be zero or more.")
+    if not weights.any():
+        raise ValueError(f"Every weight in {name} is zero. At least one must be positive.")
+    return weights
+
+
+def check_same_rows(X: Any, y: Any, names: str = "X and y") -> None:
+    if X.shape[0] != y.shape[0]:
+        raise ValueError(
+            f"{names} have inconsistent numbers of samples: {X.shape[0]} and {y.shape[0]}."
+        )
+
+
+def _check_numbers(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
+    if not reset and _is_as_fitted(estimator, X):
+        return X
+    takes_sparse = estimator.__sklearn_tags__().input_tags.sparse
+    try:
+        X = validate_data(
+            estimator, X, reset=reset, accept_sparse=takes_sparse and "csr", allow_nd=True
+        )
+        if X.dtype.kind == "O":
+            X = check_array(X, dtype=np.float64, allow_nd=True, input_name="X")
+    except ValueError as error:
+        if "strings" in str(error) or "convert string" in str(error) or _starts_with_text(X):
+            raise ValueError(_TEXT_REMEDY) from error
+        raise
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"X has dtype {X.dtype}, but a network needs numbers. Encode it first.")
+    if 0 in X.shape:
+        raise ValueError(f"X has shape {X.shape}, so its rows hold no values.")
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _is_as_fitted(estimator: BaseEstimator, X: Any) -> bool:
+    """Whether `validate_data`, which costs more than a small prediction, has nothing to say."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype.kind == "f"
+        and X.shape[1:] == estimator._row_shape
+        and 0 < X.size < 2**16
+        and not hasattr(estimator, "feature_names_in_")
+        and bool(np.isfinite(X).all())
+    )
+
+
+def _starts_with_text(X: Any) -> bool:
+    return np.iterable(X) and not hasattr(X, "columns") and isinstance(next(iter(X), None), str)
+
+
+def _check_tokens(estimator: BaseEstimator, X: Any) -> TokenSequences:
+    name = type(estimator).__name__
+    if estimator._vocabulary is None:
+        raise ValueError(f"X is TokenSequences, but {name} was fitted on an array of numbers.")
+    if not isinstance(X, TokenSequences):
+        raise ValueError(
+            f"{name} was fitted on TokenSequences, but X is {type(X).__name__}. Pass X through "
+            "the same fitted SequenceVectorizer, or through TokenSequences.from_ids."
+        )
+    if X.fingerprint != estimator._vocabulary[1]:
+        raise ValueError(
+            f"X numbers its words differently from the texts that {name} was fitted on. Use "
+            "the same fitted SequenceVectorizer for both, most easily in a Pipeline."
+        )
+    if not len(X):
+        raise ValueError("X has 0 samples, but at least one is needed.")
+    return X

@@ -1,0 +1,72 @@
+"""Class labels: finding, encoding and weighting them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from skdl.checks import check_number
+
+_DENSE_ONE_HOT = 2**26
+
+
+def check_labels(y: Any) -> np.ndarray:
+    """One label a row, or for a multilabel target a matrix of two values."""
+    y = y.toarray() if sparse.issparse(y) else y
+    try:
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        if y.ndim == 2 and y.shape[1] == 1:
+            y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+    except TypeError as error:  # from sorting labels of mixed types
+        raise ValueError(
+            "y mixes labels of different types, or has missing ones. Give each row a label, "
+            "all of one type."
+        ) from error
+    if y.ndim == 2 and len(np.unique(y)) > 2:
+        raise ValueError(
+            "y has several columns and more than two values, but a multilabel target says only "
+            "yes or no in each column. For multiclass-multioutput use MultiOutputClassifier."
+        )
+    return y
+
+
+def label_codes(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's position among the sorted `classes`."""
+    found, inverse = np.unique(y, return_inverse=True)
+    positions = {label: position for position, label in enumerate(classes.tolist())}
+    if unknown := [label for label in found.tolist() if label not in positions]:
+        raise ValueError(
+            f"y holds labels that are not among the classes {classes.tolist()}: {unknown}. Fit "
+            "on rows of every class, or name all of them in partial_fit(classes=...)."
+        )
+    return np.array([positions[label] for label in found.tolist()], np.int32)[inverse]
+
+
+def one_hot(codes: np.ndarray, count: int) -> Any:
+    ones, starts = np.ones(len(codes), np.uint8), np.arange(len(codes) + 1)
+    matrix = sparse.csr_array((ones, codes, starts), shape=(len(codes), count))
+    return matrix.toarray() if len(codes) * count <= _DENSE_ONE_HOT else matrix
+
+
+def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """One weight for each class, from a dict keyed by label or from "balanced"."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        counts = np.bincount(codes, minlength=len(classes))
+        return (len(codes) / np.count_nonzero(counts) / np.maximum(counts, 1)).astype(np.float32)
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(
+            f"class_weight must be None, 'balanced' or a dict keyed by label; got {class_weight!r}."
+        )
+    labels = classes.tolist()
+    if unknown := [key for key in class_weight if key not in labels]:
+        raise ValueError(
+            f"class_weight has keys that are no class: {unknown}. The classes are {labels}."
+        )
+    weights = [check_number(f"class_weight[{c!r}]", class_weight.get(c, 1)) for c in labels]
+    if not any(weights):
+        raise ValueError("Every weight in class_weight is zero. At least one must be positive.")
+    return np.array(weights, np.float32)

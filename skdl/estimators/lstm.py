@@ -1,0 +1,65 @@
+"""Recurrent networks."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from skdl.backend import keras
+from skdl.checks import check_choice, check_flag
+from skdl.estimators.base import Auto
+from skdl.estimators.classifier import NetworkClassifier
+from skdl.estimators.defaults import Defaults, lstm_defaults
+from skdl.estimators.documentation import documented
+from skdl.estimators.regressor import NetworkRegressor
+from skdl.estimators.settings import auto
+from skdl.estimators.shapes import spatial_shape
+from skdl.estimators.supervised import SupervisedNetwork
+from skdl.networks import Body, Head, recurrent_network
+from skdl.networks.recurrent import CELLS
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Recurrent(SupervisedNetwork):
+    cell: Literal["lstm", "gru", "rnn"] = "lstm"
+    bidirectional: bool | Auto = "auto"
+    pooling: Literal["auto", "last", "max", "mean", "flatten"] = "auto"
+    input_shape: tuple[int, ...] | None = None
+
+    _min_layers: ClassVar[int] = 1
+
+    def _defaults(self, X: Any) -> Defaults:
+        return lstm_defaults(self._job(X, "series"))
+
+    def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
+        shape = spatial_shape(self, X, takes_images=False)
+        poolings = ("last", "max", "mean", *(() if shape is None else ("flatten",)))
+        return recurrent_network(
+            source,
+            body,
+            head,
+            shape=shape,
+            cell=check_choice("cell", self.cell, CELLS),
+            bidirectional=auto(self, "bidirectional", shape is None, check_flag),
+            pooling=auto(self, "pooling", self._defaults(X).pooling, check_choice, poolings),
+        )
+
+
+@documented
+@dataclass(kw_only=True, repr=False, eq=False)
+class LSTMClassifier(NetworkClassifier, _Recurrent):
+    """A recurrent network for binary, multiclass or multilabel targets.
+
+    X is `TokenSequences`, (n, time) or (n, time, channels).
+    """
+
+    activation: Any = "tanh"
+
+
+@documented
+@dataclass(kw_only=True, repr=False, eq=False)
+class LSTMRegressor(NetworkRegressor, _Recurrent):
+    """A recurrent network for one or more numeric targets.
+
+    X is `TokenSequences`, (n, time) or (n, time, channels).
+    """
+
+    activation: Any = "tanh"

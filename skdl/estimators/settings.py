@@ -1,0 +1,116 @@
+"""Checks the shared parameters, and fills in those that are "auto"."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skdl.backend import keras
+from skdl.checks import check_choice, check_flag, check_integer, check_number
+from skdl.estimators.compiling import as_list, check_identifier
+from skdl.estimators.defaults import Defaults
+
+MAX_LAYERS = 200
+MAX_UNITS = 1_000_000
+_VALIDATION_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Settings:
+    units: tuple[int, ...]
+    activation: Any
+    dropout: float
+    batch_norm: bool
+    weight_decay: float | None  # None leaves it to the optimizer
+    learning_rate: float | None
+    default_rate: float
+    epochs: int
+    batch_size: int
+    shuffle: bool
+    cosine: bool
+    patience: int
+    callbacks: list[Any]
+    verbose: bool
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def auto(estimator: Any, name: str, default: Any, check: Callable[..., Any], *limits: Any) -> Any:
+    """The parameter's checked value, or the default if it is "auto"."""
+    value = getattr(estimator, name)
+    return default if is_auto(value) else check(name, value, *limits)
+
+
+def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
+    # A run of a length that the user chose can be extended later, which a decay would prevent.
+    schedule = "cosine" if is_auto(estimator.epochs) else "constant"
+    own_optimizer = not isinstance(estimator.optimizer, str)
+    decay = None if own_optimizer else defaults.weight_decay or None
+    rate = estimator.learning_rate
+    verbose = estimator.verbose
+    return Settings(
+        units=_widths(estimator, defaults.units, min_layers),
+        activation=check_identifier("activation", estimator.activation),
+        dropout=auto(estimator, "dropout", defaults.dropout, check_number, 1),
+        batch_norm=auto(estimator, "batch_norm", defaults.batch_norm, check_flag),
+        weight_decay=auto(estimator, "weight_decay", decay, check_number),
+        learning_rate=(
+            None if is_auto(rate) else check_number("learning_rate", rate, allow_zero=False)
+        ),
+        default_rate=defaults.learning_rate,
+        epochs=auto(estimator, "epochs", defaults.epochs, check_integer),
+        batch_size=auto(estimator, "batch_size", defaults.batch_size, check_integer),
+        shuffle=check_flag("shuffle", estimator.shuffle),
+        cosine=auto(estimator, "schedule", schedule, check_choice, ("constant", "cosine"))
+        == "cosine",
+        patience=check_integer("patience", estimator.patience, 0),
+        callbacks=_callbacks(estimator.callbacks),
+        verbose=bool(
+            verbose if isinstance(verbose, bool) else check_integer("verbose", verbose, 0)
+        ),
+    )
+
+
+def validation_share(estimator: Any) -> float:
+    wanted = auto(estimator, "early_stopping", False, check_flag)
+    return auto(estimator, "validation_split", _VALIDATION_SHARE * wanted, check_number, 1)
+
+
+def stops_early(estimator: Any, has_validation: bool) -> bool:
+    wanted = auto(estimator, "early_stopping", has_validation, check_flag)
+    if wanted and not has_validation:
+        raise ValueError(
+            "early_stopping=True needs validation rows, but validation_split is 0. "
+            "Raise validation_split, or give X_val."
+        )
+    return wanted
+
+
+def _widths(estimator: Any, default: tuple[int, ...], min_layers: int) -> tuple[int, ...]:
+    units = estimator.units
+    layers = auto(estimator, "layers", None, check_integer, min_layers, MAX_LAYERS)
+    if isinstance(units, Sequence | np.ndarray) and not isinstance(units, str):
+        check_integer("The length of units", len(units), min_layers, MAX_LAYERS)
+        if layers not in (None, len(units)):
+            raise ValueError(
+                f"layers={layers} contradicts units={units!r}, which has {len(units)} widths. "
+                "Give units as one number, or leave layers at 'auto'."
+            )
+        return tuple(check_integer("units", width, 1, MAX_UNITS) for width in units)
+    layers = len(default) if layers is None else layers
+    if is_auto(units):
+        return (default + default[-1:] * layers)[:layers]
+    return (check_integer("units", units, 1, MAX_UNITS),) * layers
+
+
+def _callbacks(value: Any) -> list[Any]:
+    callbacks = as_list(value)
+    if not all(isinstance(callback, keras.callbacks.Callback) for callback in callbacks):
+        raise ValueError(
+            f"callbacks must be a list of keras.callbacks.Callback objects; got {value!r}. "
+            "Attach scikit-learn's callbacks with set_callbacks."
+        )
+    return callbacks

@@ -1,0 +1,115 @@
+"""What classifiers and regressors share, whatever their family."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from skdl.backend import keras
+from skdl.checks import check_flag, check_integer
+from skdl.engine import Rows
+from skdl.estimators.base import Auto, Data, Network
+from skdl.estimators.compiling import check_identifier
+from skdl.estimators.defaults import Job, Kind
+from skdl.estimators.inputs import check_input, check_same_rows, check_sample_weight, engine_input
+from skdl.estimators.settings import MAX_UNITS, auto, is_auto
+from skdl.networks import Body, Head, Tokens
+from skdl.text.sequences import TokenSequences
+
+_LEARNED_EMBEDDING_DIM = 64
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SupervisedNetwork(Network):
+    embedding_dim: int | Auto = "auto"
+    train_embeddings: bool = True
+
+    @abstractmethod
+    def _check_target(self, y: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def _encode_target(self, data: Data, training: Data) -> tuple[Any, Any]:
+        """The network's targets, and the rows' final weights."""
+
+    @abstractmethod
+    def _head(self) -> tuple[Head, str]:
+        """The output layer, and the loss that goes with it."""
+
+    @abstractmethod
+    def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model: ...
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Train a fresh network, or with `warm_start` go on training the present one.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or TokenSequences
+            The training rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight in the loss. As in Keras, `metrics` are not weighted.
+        X_val, y_val, sample_weight_val : default=None
+            Validation rows, used in place of `validation_split`. In a Pipeline, name `X_val` in
+            `transform_input`, so that it passes through the earlier steps.
+        """
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val go together, but only one of them was given.")
+        given = None if X_val is None else Data(X_val, y_val, sample_weight_val)
+        return self._fit(Data(X, y, sample_weight), given, partial=False)
+
+    def _check_data(self, data: Data, *, reset: bool) -> Data:
+        if data.y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        X, y = check_input(self, data.X, reset=reset), self._check_target(data.y)
+        check_same_rows(X, y)
+        return Data(X, y, check_sample_weight(data.weights, len(y)), data.classes)
+
+    def _encode(self, data: Data, training: Data) -> Rows:
+        return Rows(engine_input(data.X), *self._encode_target(data, training))
+
+    def _build(self, X: Any, body: Body) -> tuple[keras.Model, Any]:
+        head, loss = self._head()
+        loss = loss if is_auto(self.loss) else check_identifier("loss", self.loss)
+        return self._assemble(X, self._source(X), body, head), loss
+
+    def _source(self, X: Any) -> Tokens | tuple[int, ...]:
+        dim = auto(self, "embedding_dim", None, check_integer, 1, MAX_UNITS)
+        trainable = check_flag("train_embeddings", self.train_embeddings)
+        if not isinstance(X, TokenSequences):
+            return X.shape[1:]
+        if X.embedding_dim and dim not in (None, X.embedding_dim):
+            raise ValueError(
+                f"embedding_dim={dim} contradicts the word vectors, which have {X.embedding_dim} "
+                "dimensions. Leave embedding_dim at 'auto', or use no vectors."
+            )
+        dim = X.embedding_dim or dim or _LEARNED_EMBEDDING_DIM
+        return Tokens(X.vocabulary_size, dim, trainable, X.embedding_matrix())
+
+    def _job(self, X: Any, kind: Kind) -> Job:
+        classifies = self.__sklearn_tags__().estimator_type == "classifier"
+        if isinstance(X, TokenSequences):
+            pretrained = X.embedding_dim is not None
+            return Job("tokens", len(X), len(X.ids) // len(X), classifies, pretrained)
+        return Job(kind, X.shape[0], math.prod(X.shape[1:]), classifies)
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        x = self._checked_input(X)
+        return self._run(self._network, x)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags

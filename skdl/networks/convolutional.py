@@ -1,0 +1,30 @@
+"""Convolutional networks for texts, series and images."""
+
+from skdl.backend import keras
+from skdl.networks.stack import Body, Head, Source, Stack
+
+
+def convolutional_network(
+    source: Source,
+    body: Body,
+    head: Head,
+    *,
+    shape: tuple[int, ...] | None,
+    kernel_size: int,
+    pooling: str,
+) -> keras.Model:
+    """`shape` is (time, channels) or (height, width, channels), and None for tokens."""
+    stack = Stack(source, body)
+    if shape is not None:
+        stack.reshape(shape)
+    axes = len(stack.shape) - 1
+    kind = getattr(keras.layers, f"Conv{axes}D")
+    for units in body.units:
+        stack.blank_padding()
+        stack.hidden(kind, units, kernel_size**axes, kernel_size=kernel_size, padding="same")
+        if shape is not None and max(stack.shape[:-1]) > 1:
+            # "same" keeps an odd last position, which in a series is the most recent one.
+            stack.add(getattr(keras.layers, f"MaxPooling{axes}D")(2, padding="same"))
+    stack.pool(pooling)
+    stack.drop()
+    return stack.finish(head)

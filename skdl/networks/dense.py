@@ -1,0 +1,28 @@
+"""Multilayer perceptrons and autoencoders."""
+
+import math
+
+from skdl.backend import keras
+from skdl.networks.stack import Body, Head, Source, Stack, Tokens
+
+
+def dense_network(source: Source, body: Body, head: Head) -> keras.Model:
+    stack = Stack(source, body)
+    stack.pool("mean" if isinstance(source, Tokens) else "flatten")
+    _add_layers(stack, body.units)
+    return stack.finish(head)
+
+
+def autoencoder_network(shape: tuple[int, ...], body: Body, head: Head, code: int) -> keras.Model:
+    """Hidden layers, a linear bottleneck named "code", then the same layers in reverse."""
+    stack = Stack((math.prod(shape),), body)
+    _add_layers(stack, body.units)
+    stack.project(Head(code, "linear"), "code")
+    _add_layers(stack, body.units[::-1])
+    return stack.finish(head)
+
+
+def _add_layers(stack: Stack, widths: tuple[int, ...]) -> None:
+    for units in widths:
+        stack.hidden(keras.layers.Dense, units)
+        stack.drop()

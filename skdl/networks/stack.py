@@ -1,0 +1,155 @@
+"""The pieces that every network family is stacked from."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skdl.backend import keras, ops
+
+MAX_WEIGHTS = 500_000_000
+# Keras's 0.99 leaves the statistics far behind when an epoch has only a few batches.
+_BATCH_NORM_MOMENTUM = 0.9
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """An input of word ids, with 0 for padding."""
+
+    vocabulary_size: int
+    dim: int
+    trainable: bool
+    vectors: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Body:
+    units: tuple[int, ...]
+    activation: Any
+    dropout: float
+    batch_norm: bool
+    seed: int
+
+
+@dataclass(frozen=True)
+class Head:
+    units: int
+    activation: str
+
+
+Source = Tokens | tuple[int, ...]
+
+
+class Stack:
+    """Grows a model layer by layer. Hidden layer `i` ends in a layer named `hidden_<i>`."""
+
+    def __init__(self, source: Source, body: Body) -> None:
+        self._body = body
+        self._seeds = np.random.default_rng(body.seed)
+        self._weights = self._hidden_layers = 0
+        self.mask: Any = None
+        self._wide_mask: Any = None
+        if isinstance(source, Tokens):
+            self.input = self.top = keras.Input((None,), dtype="int32", name="ids")
+            self._embed(source)
+        else:
+            self.input = self.top = keras.Input(source, name="features")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.top.shape[1:])
+
+    def add(self, layer: keras.Layer, *, masked: bool = False) -> None:
+        takes_mask = masked and self.mask is not None
+        self.top = layer(self.top, mask=self.mask) if takes_mask else layer(self.top)
+
+    def seed(self) -> int:
+        return int(self._seeds.integers(1, 2**30))
+
+    def initializer(self, weights: int) -> keras.Initializer:
+        """A seeded initializer for that many more weights, if the limit allows them."""
+        self._weights += weights
+        if self._weights > MAX_WEIGHTS:
+            raise ValueError(
+                f"The network would have at least {self._weights:,} weights; the limit is "
+                f"{MAX_WEIGHTS:,}. Use fewer units or layers, or fewer input features."
+            )
+        return keras.initializers.GlorotUniform(self.seed())
+
+    def hidden_name(self) -> str:
+        self._hidden_layers += 1
+        return f"hidden_{self._hidden_layers - 1}"
+
+    def hidden(self, kind: type, units: int, window: int = 1, **options: Any) -> None:
+        """A dense or convolutional layer, with its batch norm and activation."""
+        options["kernel_initializer"] = self.initializer(self.shape[-1] * window * units)
+        activation, name = self._body.activation, self.hidden_name()
+        if self._body.batch_norm:
+            self.add(kind(units, use_bias=False, **options))
+            self.normalize()
+            self.add(keras.layers.Activation(activation, name=name))
+        else:
+            self.add(kind(units, activation=activation, name=name, **options))
+
+    def normalize(self) -> None:
+        layer = keras.layers.BatchNormalization(momentum=_BATCH_NORM_MOMENTUM)
+        self.add(layer, masked=len(self.shape) == 2)
+
+    def drop(self, share: float = 1.0) -> None:
+        if self._body.dropout:
+            self.add(keras.layers.Dropout(self._body.dropout * share, seed=self.seed()))
+
+    def blank_padding(self) -> None:
+        if self.mask is not None:
+            if self._wide_mask is None:
+                self._wide_mask = ops.expand_dims(self.mask, -1)
+            self.top = ops.where(self._wide_mask, self.top, 0.0)
+
+    def reshape(self, shape: tuple[int, ...]) -> None:
+        if shape != self.shape:
+            self.add(keras.layers.Reshape(shape) if len(shape) > 1 else keras.layers.Flatten())
+
+    def pool(self, pooling: str) -> None:
+        """Reduce the positions of a sequence or an image to one vector."""
+        axes = len(self.shape) - 1
+        if pooling == "flatten":
+            self.reshape((math.prod(self.shape),))
+        elif pooling == "mean":
+            self.add(getattr(keras.layers, f"GlobalAveragePooling{axes}D")(), masked=True)
+            if self.mask is not None:
+                self.top = ops.nan_to_num(self.top)  # the mean of an empty text
+        else:
+            self.blank_padding()
+            self.add(getattr(keras.layers, f"GlobalMaxPooling{axes}D")())
+            if self.mask is not None:
+                # With zero as the floor, it no longer matters whether a text is padded.
+                self.add(keras.layers.ReLU())
+
+    def project(self, head: Head, name: str) -> None:
+        initializer = self.initializer(self.shape[-1] * head.units)
+        self.add(
+            keras.layers.Dense(
+                head.units, head.activation, kernel_initializer=initializer, name=name
+            )
+        )
+
+    def finish(self, head: Head) -> keras.Model:
+        self.project(head, "output")
+        return keras.Model(self.input, self.top, name="network")
+
+    def _embed(self, tokens: Tokens) -> None:
+        self.initializer(tokens.vocabulary_size * tokens.dim)
+        learned = keras.initializers.RandomUniform(seed=self.seed())
+        layer = keras.layers.Embedding(
+            tokens.vocabulary_size,
+            tokens.dim,
+            embeddings_initializer=learned if tokens.vectors is None else "zeros",
+            trainable=tokens.trainable,
+            name="embedding",
+        )
+        self.mask = ops.not_equal(self.input, 0)
+        self.add(layer)
+        if tokens.vectors is not None:
+            layer.embeddings.assign(tokens.vectors)
+        self.drop(0.5)
