@@ -1,5 +1,6 @@
 """A model's description as data, which decides who may share a compiled program."""
 
+import copy
 import inspect
 import json
 import re
@@ -34,7 +35,8 @@ class Blueprint:
     def build(self) -> keras.Model:
         """A private model of this description. Its variables are yet to be filled."""
         with private_random_state():
-            model = self.model_class.from_config(self.config)  # type: ignore[attr-defined]
+            config = copy.deepcopy(self.config)  # Keras empties the one that it is given
+            model = self.model_class.from_config(config)  # type: ignore[attr-defined]
             for variable, trainable in zip(model.variables, self.trainable, strict=True):
                 variable.trainable = trainable
             if self.compile_config is not None:
@@ -147,7 +149,9 @@ def _anonymous(config: Config) -> Any:
         if field in ("keras_history", "input_layers", "output_layers") and _is_reference(item):
             return [number(item[0]), *item[1:]]
         if isinstance(item, dict):
-            return {name: walk(value, name) for name, value in item.items()}
+            # A tensor's shape follows from the layers, and is out of date once a table is resized.
+            implied = "shape" if "keras_history" in item else None
+            return {name: walk(value, name) for name, value in item.items() if name != implied}
         if isinstance(item, list | tuple):
             return [walk(value, field) for value in item]
         return item
