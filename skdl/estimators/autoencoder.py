@@ -14,7 +14,7 @@ from skdl.backend import keras
 from skdl.checks import check_integer
 from skdl.engine import Rows
 from skdl.estimators.base import Data, Network
-from skdl.estimators.compiling import check_identifier, name_of
+from skdl.estimators.compiling import check_loss, name_of
 from skdl.estimators.defaults import Defaults, Job, autoencoder_defaults
 from skdl.estimators.documentation import documented
 from skdl.estimators.inputs import check_input, check_sample_weight
@@ -54,7 +54,13 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         return self._fit(Data(X, weights=sample_weight), given, partial=False)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train for one epoch on these rows. The first call fixes the scaling."""
+        """Train for one epoch on these rows. The first call fixes the scaling.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+        """
         return self._fit(Data(X, weights=sample_weight), None, partial=True)
 
     def transform(self, X: Any) -> np.ndarray:
@@ -133,7 +139,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
     def _build(self, X: Any, body: Body) -> tuple[keras.Model, Any]:
         code = check_integer("n_components", self.n_components, 1, MAX_UNITS)
         head = Head(len(self._offset), "sigmoid" if self._is_bernoulli() else "linear")
-        loss = "mean_squared_error" if is_auto(self.loss) else check_identifier("loss", self.loss)
+        loss = "mean_squared_error" if is_auto(self.loss) else check_loss(self.loss)
         return autoencoder_network(X.shape[1:], body, head, code), loss
 
     def _target_units(self) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ from skdl.engine.serialization import pack_model, unpack_model
 from skdl.estimators import compiling, fitting
 from skdl.estimators.defaults import Defaults
 from skdl.estimators.inputs import check_input, engine_input
-from skdl.estimators.progress import CallbackSupportMixin, with_callbacks
+from skdl.estimators.progress import CallbackSupportMixin
 from skdl.estimators.settings import Settings, resolve, stops_early, validation_share
 from skdl.estimators.splitting import hold_out
 from skdl.networks import Body
@@ -91,6 +91,9 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
     def _strata(self, data: Data) -> np.ndarray | None:
         return None
 
+    def _metrics(self) -> list[Any]:
+        return compiling.make_metrics(self.metrics)
+
     def _target_units(self) -> tuple[np.ndarray, np.ndarray] | None:
         return None
 
@@ -132,14 +135,13 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
     def _up_to(self, layer: str) -> keras.Model:
         return keras.Model(self._network.input, self._network.get_layer(layer).output)
 
-    @with_callbacks
-    def _fit(self, data: Data, given: Data | None, *, partial: bool) -> Self:
+    def _fit(self, arguments: Data, given: Data | None, *, partial: bool) -> Self:
         warm = check_flag("warm_start", self.warm_start)
         continues = (partial or warm) and self.__sklearn_is_fitted__()
         with fitting.all_or_nothing(self, self._network if continues else None):
             if not continues:
                 self._forget()
-            data = self._check_data(data, reset=not continues)
+            data = self._check_data(arguments, reset=not continues)
             settings = resolve(self, self._defaults(data.X), self._min_layers)
             if continues:
                 self._resume(settings)
@@ -147,7 +149,7 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
                 self._learn_target(data)
                 self._start(data.X, settings)
             rows, validation = self._split(data, given, partial)
-            self._train(rows, validation, settings, partial)
+            self._train(rows, validation, settings, partial, arguments)
         return self
 
     def _forget(self) -> None:
@@ -164,7 +166,7 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
             optimizer = compiling.make_optimizer(
                 self.optimizer, settings.learning_rate, settings.default_rate, settings.weight_decay
             )
-            self._network.compile(optimizer, loss, metrics=compiling.make_metrics(self.metrics))
+            self._network.compile(optimizer, loss, metrics=self._metrics() or None)
         self._built_with = self._model_parameters()
         self._custom_objects = list(
             compiling.custom_objects(self.activation, self.optimizer, self.loss, self.metrics)
@@ -189,12 +191,15 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
 
     def _split(self, data: Data, given: Data | None, partial: bool) -> tuple[Rows, Rows | None]:
         rows, share = self._encode(data, data), validation_share(self)
-        if given is not None:
+        if given is None:
+            return hold_out(rows, 0 if partial else share, self._seed, self._strata(data))
+        try:
             return rows, self._encode(self._check_data(given, reset=False), data)
-        return hold_out(rows, 0 if partial else share, self._seed, self._strata(data))
+        except ValueError as error:
+            raise ValueError(f"In the validation rows (X_val, y_val): {error}") from error
 
     def _train(
-        self, rows: Rows, validation: Rows | None, settings: Settings, partial: bool
+        self, rows: Rows, validation: Rows | None, settings: Settings, partial: bool, data: Data
     ) -> None:
         stops = not partial and stops_early(self, validation is not None)
         plan = Plan(
@@ -209,7 +214,14 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
             callbacks=settings.callbacks,
         )
         progress = fitting.run_training(
-            self, self._network, rows, validation, plan, show_bar=settings.verbose
+            self,
+            self._network,
+            rows,
+            validation,
+            plan,
+            show_bar=settings.verbose,
+            X=data.X,
+            y=data.y,
         )
         self.best_epoch_ = progress.best_epoch and self.n_iter_ + progress.best_epoch
         self.history_ = fitting.extended_history(self.history_, progress.history)

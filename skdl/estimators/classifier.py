@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
+from skdl.backend import keras
 from skdl.estimators.base import Data
 from skdl.estimators.compiling import as_list, name_of
 from skdl.estimators.labels import check_labels, class_weights, label_codes, one_hot
@@ -106,6 +107,14 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         if count == 2 and "categorical" not in name_of(self.loss) and not self._wants_codes():
             return Head(1, "sigmoid"), "binary_crossentropy"
         return Head(count, "softmax"), "sparse_" * self._wants_codes() + "categorical_crossentropy"
+
+    def _metrics(self) -> list[Any]:
+        # Keras would take several labels for one-hot classes, and compare only the largest.
+        by_label = ("accuracy", "acc") if self._no_and_yes is not None else ()
+        return [
+            keras.metrics.BinaryAccuracy(name=metric) if metric in by_label else metric
+            for metric in super()._metrics()
+        ]
 
     def _strata(self, data: Data) -> np.ndarray | None:
         return data.y if self._no_and_yes is None else None

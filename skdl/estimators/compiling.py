@@ -54,15 +54,29 @@ def make_optimizer(
     return type(prototype).from_config(config)
 
 
-def make_metrics(metrics: Any) -> list[Any] | None:
+def has_own_schedule(optimizer: Any) -> bool:
+    """Whether the optimizer's rate is a Keras schedule, which cannot be set from outside."""
+    is_instance = isinstance(optimizer, keras.Optimizer)
+    return is_instance and isinstance(optimizer.get_config()["learning_rate"], dict)
+
+
+def check_loss(loss: Any) -> Any:
+    check_identifier("loss", loss)
+    if isinstance(loss, keras.Loss) and getattr(loss, "from_logits", False):
+        raise ValueError(
+            "loss has from_logits=True, but the output layer is not one of logits. Remove it."
+        )
+    return loss
+
+
+def make_metrics(metrics: Any) -> list[Any]:
     """Fresh metrics, since a metric object keeps running totals."""
-    listed = [
+    return [
         metric.from_config(copy.deepcopy(metric.get_config()))
         if isinstance(metric, keras.Metric)
         else check_identifier("metrics", metric)
         for metric in as_list(metrics)
     ]
-    return listed or None
 
 
 def as_list(value: Any) -> list[Any]:
@@ -88,4 +102,12 @@ def custom_objects(*values: Any) -> Iterator[Callable[..., Any]]:
 def summary(value: Any) -> list[Any]:
     """Plain data that tells values of a parameter apart, before and after pickling."""
     items = value.tolist() if isinstance(value, np.ndarray) else as_list(value)
-    return [item if np.isscalar(item) else name_of(item) for item in items]
+    return [item if np.isscalar(item) else _describe(item) for item in items]
+
+
+def _describe(value: Any) -> str:
+    if not isinstance(value, keras.Optimizer | keras.Loss | keras.Metric | keras.Layer):
+        return name_of(value)
+    # Keras numbers the names of equal objects.
+    config = {key: v for key, v in value.get_config().items() if key != "name" and np.isscalar(v)}
+    return f"{name_of(value)}{config}"

@@ -16,9 +16,12 @@ from sklearn.utils import check_random_state
 from skdl.backend import keras
 from skdl.checks import check_integer
 from skdl.engine import Plan, Progress, Rows, train
+from skdl.engine.data import bucket, count_rows
 from skdl.engine.reuse import explain_no_reuse
 from skdl.engine.serialization import pack_state, restore_state
-from skdl.estimators.progress import reporting
+from skdl.estimators.progress import reporting, with_callbacks
+
+_SMALL_BATCH = 256
 
 
 def draw_seed(random_state: Any) -> int:
@@ -45,6 +48,7 @@ def all_or_nothing(estimator: BaseEstimator, continued: keras.Model | None) -> I
         raise
 
 
+@with_callbacks  # here, so that callbacks are torn down before a failed fit is undone
 def run_training(
     estimator: BaseEstimator,
     model: keras.Model,
@@ -53,13 +57,21 @@ def run_training(
     plan: Plan,
     *,
     show_bar: bool,
+    X: Any = None,
+    y: Any = None,
 ) -> Progress:
-    """Train on the engine, with the estimator's `memory` and progress reports."""
+    """Train on the engine, with the estimator's `memory` and progress reports.
+
+    `X` and `y` are the arguments of `fit`, for scikit-learn's callbacks to score.
+    """
     folder = _memory_folder(estimator.memory)
     if folder and not isinstance(estimator.random_state, Integral):
         explain_no_reuse("random_state is not an integer")
         folder = None
-    with reporting(estimator, plan.epochs, show_bar) as on_epoch:
+    # Short batches are padded, so one far beyond the data would cost time and memory for nothing.
+    whole = bucket(max(count_rows(each.x) for each in (rows, validation or rows)), 2)
+    plan = replace(plan, batch_size=min(plan.batch_size, max(whole, _SMALL_BATCH)))
+    with reporting(estimator, plan.epochs, show_bar, X, y) as on_epoch:
         return train(model, rows, replace(plan, on_epoch=on_epoch), validation, folder)
 
 

@@ -80,6 +80,8 @@ def _check_numbers(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     except ValueError as error:
         if "strings" in str(error) or "convert string" in str(error) or _starts_with_text(X):
             raise ValueError(_TEXT_REMEDY) from error
+        if "infinity" in str(error):
+            raise ValueError(f"{error} Clip those values, or impute them as missing.") from error
         raise
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X has dtype {X.dtype}, but a network needs numbers. Encode it first.")

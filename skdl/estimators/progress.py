@@ -12,10 +12,13 @@ __all__ = ["CallbackSupportMixin", "reporting", "with_callbacks"]
 
 
 @contextmanager
-def reporting(estimator: Any, epochs: int, show_bar: bool) -> Iterator[EpochListener]:
-    """The estimator's `fit` must be decorated with `with_callbacks`."""
+def reporting(
+    estimator: Any, epochs: int, show_bar: bool, X: Any, y: Any
+) -> Iterator[EpochListener]:
+    """To be entered in a function that is decorated with `with_callbacks`."""
+    subject = {"estimator": estimator, "X": X, "y": y}
     task = estimator._init_callback_context(max_subtasks=epochs)
-    task.call_on_fit_task_begin(estimator=estimator)
+    task.call_on_fit_task_begin(**subject)
     with ExitStack() as stack:
         if show_bar:
             from tqdm.auto import tqdm
@@ -32,10 +35,10 @@ def reporting(estimator: Any, epochs: int, show_bar: bool) -> Iterator[EpochList
                 update_model()  # the estimator holds the model, so nothing else is missing
                 return {}
 
-            epoch = task.subcontext(task_name="epoch").call_on_fit_task_begin(estimator=estimator)
+            epoch = task.subcontext(task_name="epoch").call_on_fit_task_begin(**subject)
             return epoch.call_on_fit_task_end(
-                estimator=estimator, reconstruction_attributes=fitted_attributes
+                **subject, reconstruction_attributes=fitted_attributes
             )
 
         yield on_epoch
-    task.call_on_fit_task_end(estimator=estimator, reconstruction_attributes={})
+    task.call_on_fit_task_end(**subject, reconstruction_attributes={})

@@ -8,7 +8,7 @@ import numpy as np
 
 from skdl.backend import keras
 from skdl.checks import check_choice, check_flag, check_integer, check_number
-from skdl.estimators.compiling import as_list, check_identifier
+from skdl.estimators.compiling import as_list, check_identifier, has_own_schedule
 from skdl.estimators.defaults import Defaults
 
 MAX_LAYERS = 200
@@ -45,8 +45,6 @@ def auto(estimator: Any, name: str, default: Any, check: Callable[..., Any], *li
 
 
 def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
-    # A run of a length that the user chose can be extended later, which a decay would prevent.
-    schedule = "cosine" if is_auto(estimator.epochs) else "constant"
     own_optimizer = not isinstance(estimator.optimizer, str)
     decay = None if own_optimizer else defaults.weight_decay or None
     rate = estimator.learning_rate
@@ -64,12 +62,13 @@ def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
         epochs=auto(estimator, "epochs", defaults.epochs, check_integer),
         batch_size=auto(estimator, "batch_size", defaults.batch_size, check_integer),
         shuffle=check_flag("shuffle", estimator.shuffle),
-        cosine=auto(estimator, "schedule", schedule, check_choice, ("constant", "cosine"))
-        == "cosine",
+        cosine=_follows_cosine(estimator),
         patience=check_integer("patience", estimator.patience, 0),
         callbacks=_callbacks(estimator.callbacks),
         verbose=bool(
-            verbose if isinstance(verbose, bool) else check_integer("verbose", verbose, 0)
+            verbose
+            if isinstance(verbose, bool | np.bool_)
+            else check_integer("verbose", verbose, 0)
         ),
     )
 
@@ -89,10 +88,23 @@ def stops_early(estimator: Any, has_validation: bool) -> bool:
     return wanted
 
 
+def _follows_cosine(estimator: Any) -> bool:
+    scheduled = is_auto(estimator.learning_rate) and has_own_schedule(estimator.optimizer)
+    # A run of a length that the user chose can be extended later, which a decay would prevent.
+    default = "cosine" if is_auto(estimator.epochs) and not scheduled else "constant"
+    cosine = auto(estimator, "schedule", default, check_choice, ("constant", "cosine")) == "cosine"
+    if cosine and scheduled:
+        raise ValueError(
+            "schedule='cosine' contradicts the optimizer's own learning-rate schedule. "
+            "Leave schedule at 'auto'."
+        )
+    return cosine
+
+
 def _widths(estimator: Any, default: tuple[int, ...], min_layers: int) -> tuple[int, ...]:
-    units = estimator.units
+    units = estimator.units.tolist() if isinstance(estimator.units, np.ndarray) else estimator.units
     layers = auto(estimator, "layers", None, check_integer, min_layers, MAX_LAYERS)
-    if isinstance(units, Sequence | np.ndarray) and not isinstance(units, str):
+    if isinstance(units, Sequence) and not isinstance(units, str):
         check_integer("The length of units", len(units), min_layers, MAX_LAYERS)
         if layers not in (None, len(units)):
             raise ValueError(

@@ -12,7 +12,7 @@ from skdl.backend import keras
 from skdl.checks import check_flag, check_integer
 from skdl.engine import Rows
 from skdl.estimators.base import Auto, Data, Network
-from skdl.estimators.compiling import check_identifier
+from skdl.estimators.compiling import check_loss
 from skdl.estimators.defaults import Job, Kind
 from skdl.estimators.inputs import check_input, check_same_rows, check_sample_weight, engine_input
 from skdl.estimators.settings import MAX_UNITS, auto, is_auto
@@ -66,6 +66,8 @@ class SupervisedNetwork(Network):
         """
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together, but only one of them was given.")
+        if X_val is None and sample_weight_val is not None:
+            raise ValueError("sample_weight_val was given without X_val and y_val.")
         given = None if X_val is None else Data(X_val, y_val, sample_weight_val)
         return self._fit(Data(X, y, sample_weight), given, partial=False)
 
@@ -82,7 +84,7 @@ class SupervisedNetwork(Network):
 
     def _build(self, X: Any, body: Body) -> tuple[keras.Model, Any]:
         head, loss = self._head()
-        loss = loss if is_auto(self.loss) else check_identifier("loss", self.loss)
+        loss = loss if is_auto(self.loss) else check_loss(self.loss)
         return self._assemble(X, self._source(X), body, head), loss
 
     def _source(self, X: Any) -> Tokens | tuple[int, ...]:
