@@ -6,7 +6,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
@@ -45,6 +45,16 @@ with _quiet_start():
 _random_lock = threading.RLock()
 
 
+def _nameless_variables() -> AbstractContextManager[object]:
+    """TensorFlow keeps 35 kB for good for each variable name, and Keras never repeats a name."""
+    if keras.config.backend() != "tensorflow":
+        return nullcontext()
+    import tensorflow as tf
+
+    # The closing slash makes it the whole name. Keras goes by its own paths.
+    return tf.variable_creator_scope(lambda make, **given: make(**given | {"name": "variable/"}))
+
+
 @contextmanager
 def private_random_state(seed: int = 0) -> Iterator[None]:
     """Seed Python's and NumPy's global generators for the block, then put them back.
@@ -52,7 +62,7 @@ def private_random_state(seed: int = 0) -> Iterator[None]:
     Keras takes the seed of every unseeded layer from Python's generator, so all
     model building goes through here, one thread at a time.
     """
-    with _random_lock, warnings.catch_warnings():
+    with _random_lock, _nameless_variables(), warnings.catch_warnings():
         # Keras says this of recurrent layers, which do use the mask that they are given.
         warnings.filterwarnings("ignore", r"Layer 'hidden_\d+' .* with a mask attached")
         python_state, numpy_state = random.getstate(), np.random.get_state()

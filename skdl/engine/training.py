@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from skdl.backend import keras
+from skdl.backend import keras, private_random_state
 from skdl.engine.callbacks import fresh, needs_batches
 from skdl.engine.checkpoints import Checkpoints
 from skdl.engine.data import Rows, device_dtype, take_batch
@@ -41,7 +41,8 @@ def train(
         if route.chain is None and _convolves_slowly(model):
             route = None
     if (route or memory) and not model.optimizer.built:
-        model.optimizer.build(model.trainable_variables)
+        with private_random_state():
+            model.optimizer.build(model.trainable_variables)
     checkpoints = checkpoints_for(memory, model, sets, plan) if memory else None
     with fresh(plan.callbacks) as callbacks:
         plan = replace(plan, callbacks=callbacks)
