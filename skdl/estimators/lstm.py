@@ -14,7 +14,7 @@ from skdl.estimators.settings import auto
 from skdl.estimators.shapes import spatial_shape
 from skdl.estimators.supervised import SupervisedNetwork
 from skdl.networks import Body, Head, recurrent_network
-from skdl.networks.recurrent import CELLS
+from skdl.networks.recurrent import CELLS, declare_masking
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -28,6 +28,11 @@ class _Recurrent(SupervisedNetwork):
 
     def _defaults(self, X: Any) -> Defaults:
         return lstm_defaults(self._job(X, "series"))
+
+    def _views(self) -> dict[str, keras.Model]:
+        for layer in self._network.layers:
+            declare_masking(layer)  # a config does not record it, so a pickle loses it
+        return super()._views()
 
     def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
         shape = spatial_shape(self, X, takes_images=False)

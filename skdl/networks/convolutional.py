@@ -14,10 +14,10 @@ def convolutional_network(
     pooling: str,
 ) -> keras.Model:
     """`shape` is (time, channels) or (height, width, channels), and None for tokens."""
-    stack = Stack(source, body)
+    axes = 1 if shape is None else len(shape) - 1
+    stack = Stack(source, body, per_link=kernel_size**axes)
     if shape is not None:
         stack.reshape(shape)
-    axes = len(stack.shape) - 1
     kind = getattr(keras.layers, f"Conv{axes}D")
     for units in body.units:
         stack.blank_padding()

@@ -15,7 +15,7 @@ def dense_network(source: Source, body: Body, head: Head) -> keras.Model:
 
 def autoencoder_network(shape: tuple[int, ...], body: Body, head: Head, code: int) -> keras.Model:
     """Hidden layers, a linear bottleneck named "code", then the same layers in reverse."""
-    stack = Stack((math.prod(shape),), body)
+    stack = Stack((math.prod(shape),), body, per_link=2)
     _add_layers(stack, body.units)
     stack.project(Head(code, "linear"), "code")
     _add_layers(stack, body.units[::-1])

@@ -7,6 +7,14 @@ CELLS = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU, "rnn": keras.layers
 _GATES = {"lstm": 4, "gru": 3, "rnn": 1}
 
 
+def declare_masking(layer: keras.Layer) -> None:
+    """Recurrent layers do use their mask, but Keras would warn that they do not."""
+    if isinstance(layer, keras.layers.Bidirectional):
+        layer.forward_layer.supports_masking = layer.backward_layer.supports_masking = True
+    if isinstance(layer, keras.layers.RNN | keras.layers.Bidirectional):
+        layer.supports_masking = True
+
+
 def recurrent_network(
     source: Source,
     body: Body,
@@ -18,13 +26,13 @@ def recurrent_network(
     pooling: str,
 ) -> keras.Model:
     """`shape` is (time, channels), and None for tokens."""
-    stack = Stack(source, body)
+    stack = Stack(source, body, per_link=_GATES[cell] * (4 if bidirectional else 1))
     if shape is not None:
         stack.reshape(shape)
 
     def direction(units: int, sequences: bool, **options: object) -> keras.Layer:
         weights = _GATES[cell] * units * (stack.shape[-1] + units)
-        layer = CELLS[cell](
+        return CELLS[cell](
             units,
             activation=body.activation,
             kernel_initializer=stack.initializer(weights),
@@ -32,8 +40,6 @@ def recurrent_network(
             return_sequences=sequences,
             **options,
         )
-        layer.supports_masking = True  # it does, but Keras would warn that it does not
-        return layer
 
     for number, units in enumerate(body.units, 1):
         inner, name = number < len(body.units), stack.hidden_name()
@@ -43,9 +49,9 @@ def recurrent_network(
             layer = keras.layers.Bidirectional(
                 direction(units, sequences), backward_layer=backward, name=name
             )
-            layer.supports_masking = layer.forward_layer.supports_masking = True
         else:
             layer = direction(units, sequences, name=name)
+        declare_masking(layer)
         stack.add(layer, masked=True)
         if body.batch_norm:
             stack.normalize()

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,10 +42,21 @@ class Head:
 Source = Tokens | tuple[int, ...]
 
 
+def _check_size(weights: int) -> None:
+    if weights > MAX_WEIGHTS:
+        raise ValueError(
+            f"The network would have at least {weights:,} weights; the limit is "
+            f"{MAX_WEIGHTS:,}. Use fewer units or layers, or fewer input features."
+        )
+
+
 class Stack:
     """Grows a model layer by layer. Hidden layer `i` ends in a layer named `hidden_<i>`."""
 
-    def __init__(self, source: Source, body: Body) -> None:
+    def __init__(self, source: Source, body: Body, per_link: int = 1) -> None:
+        """`per_link` is the least number of weights between two units of successive layers."""
+        # Before any memory is taken, which a deep network would fill one layer at a time.
+        _check_size(per_link * sum(a * b for a, b in pairwise(body.units)))
         self._body = body
         self._seeds = np.random.default_rng(body.seed)
         self._weights = self._hidden_layers = 0
@@ -70,11 +82,7 @@ class Stack:
     def initializer(self, weights: int) -> keras.Initializer:
         """A seeded initializer for that many more weights, if the limit allows them."""
         self._weights += weights
-        if self._weights > MAX_WEIGHTS:
-            raise ValueError(
-                f"The network would have at least {self._weights:,} weights; the limit is "
-                f"{MAX_WEIGHTS:,}. Use fewer units or layers, or fewer input features."
-            )
+        _check_size(self._weights)
         return keras.initializers.GlorotUniform(self.seed())
 
     def hidden_name(self) -> str:
