@@ -53,7 +53,7 @@ class Session:
             value = variables.view(theirs)
             if self.table and theirs.shape != ours.shape:
                 value = self.table.shrink(value, is_weight=position < len(self.model.variables))
-            variables.write([ours], [value.copy()])
+            variables.write([ours], [value.reshape(ours.shape).copy()])
 
     def push(self) -> None:
         """Copy the program's state into the caller's model."""
@@ -125,7 +125,8 @@ def open_session(
         weigh_metrics = not training["metrics"]
         if not weigh_metrics:
             training["weighted_metrics"], training["metrics"] = training["metrics"], None
-        network = table.resized(blueprint.config, chain) if table else blueprint.config
+        packed = padding.capacity is not None
+        network = table.resized(blueprint.config, chain, packed=packed) if table else blueprint.config
         blueprint = replace(blueprint, config=network, compile_config=training)
     key = (blueprint.key, chain is not None, weigh_metrics)
     with borrow(key, lambda: Program(blueprint.build(), chain, weigh_metrics)) as program:

@@ -14,6 +14,7 @@ from skdl.backend import keras
 from skdl.engine.blueprint import Config
 from skdl.engine.chain import Chain
 from skdl.engine.data import Ragged, Rows, bucket
+from skdl.engine.rewrites.flat_tables import flattened
 from skdl.engine.variables import state_variables, view
 
 # These update each element from its own history, and leave it alone while that is all zeros.
@@ -29,7 +30,7 @@ class Table:
     height: int  # of the program's table, whose last row is always spare
     full_height: int
 
-    def resized(self, config: Config, chain: Chain) -> Config:
+    def resized(self, config: Config, chain: Chain, *, packed: bool) -> Config:
         config = copy.deepcopy(config)
         first = chain.links[0]
         if first.kind == "Embedding":
@@ -38,6 +39,8 @@ class Table:
             config["layers"][0]["config"]["batch_shape"] = (None, self.height)
             if "build_input_shape" in config:
                 config["build_input_shape"] = (None, self.height)
+        if packed:
+            config["layers"][first.position] = flattened(config["layers"][first.position])
         return config
 
     def renumbered(self, rows: Rows) -> Rows:
@@ -55,6 +58,7 @@ class Table:
         return small
 
     def expand(self, small: np.ndarray, full: np.ndarray) -> np.ndarray:
+        small = small.reshape(self.height, -1)
         full = full * small[-1]
         full[self.used] = small[: len(self.used)]
         return full

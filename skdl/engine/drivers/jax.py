@@ -78,6 +78,11 @@ def window(array: Any, start: Any, size: int) -> Any:
     return jax.lax.dynamic_slice_in_dim(array, start, size)
 
 
+def materialize(array: Any) -> Any:
+    """Keep the compiler from merging the array's making with its use."""
+    return jax.lax.optimization_barrier(array)
+
+
 def gradients(
     loss: Callable[[], Any],
     trainable: Sequence[keras.Variable],

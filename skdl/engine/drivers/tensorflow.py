@@ -79,6 +79,11 @@ def window(array: Any, start: Any, size: int) -> Any:
     return tf.ensure_shape(xla_ops.dynamic_slice(array, tf.stack([start, 0]), shape), shape)
 
 
+def materialize(array: Any) -> Any:
+    """Keep the compiler from merging the array's making with its use."""
+    return xla_ops.optimization_barrier(array)[0]
+
+
 def gradients(
     loss: Callable[[], Any],
     trainable: Sequence[keras.Variable],

@@ -7,6 +7,7 @@ from skdl.engine.chain import RECURRENT, Chain
 from skdl.engine.drivers import driver
 from skdl.engine.rewrites.convolution import convolve, convolve_packed, max_pool
 from skdl.engine.rewrites.packing import Packing
+from skdl.engine.rewrites.products import dense, finish
 from skdl.engine.rewrites.recurrence import recur
 
 
@@ -26,6 +27,8 @@ def run_chain(chain: Chain, model: keras.Model, x: Any, real: Any, training: boo
             packing = packing if layer.return_sequences else None
         elif link.kind == "BatchNormalization":
             values = _normalize(layer, values, real, packing, training)
+        elif link.kind == "Dense" and len(values.shape) == 2:
+            values = dense(layer, values, layer.kernel)
         elif packing is not None:
             values, packing = _on_packed(link.kind, layer, values, packing, training)
         elif link.kind in ("Conv1D", "Conv2D") and driver.on_cpu():
@@ -40,10 +43,11 @@ def run_chain(chain: Chain, model: keras.Model, x: Any, real: Any, training: boo
 def _first_layer(layer: keras.Layer, x: Any, packing: Packing) -> tuple[Any, Packing | None]:
     if "vectors" in x:
         return x["vectors"], packing
-    if "values" not in x:
-        return ops.take(layer.embeddings, x["ids"], axis=0), packing
-    total = packing.sum(ops.take(layer.kernel, x["ids"], axis=0) * x["values"][:, None])
-    return layer.activation(total + layer.bias if layer.use_bias else total), None
+    width = layer.units if "values" in x else layer.output_dim
+    picked = ops.take(ops.reshape(layer.weights[0], (-1, width)), x["ids"], axis=0)
+    if "values" in x:
+        return finish(layer, packing.sum(picked * x["values"][:, None])), None
+    return picked, packing
 
 
 def _on_packed(

@@ -12,6 +12,7 @@ from typing import Any
 from skdl.backend import keras, ops
 from skdl.engine.drivers import driver
 from skdl.engine.rewrites.packing import Packing
+from skdl.engine.rewrites.products import matmul, sum_over_rows
 
 Cell = Callable[..., list[Any]]
 
@@ -94,7 +95,7 @@ def _scan(layer: keras.Layer, entries: Any, lengths: Any) -> Any:
         def gradient(upstream: Any) -> Any:
             body = partial(backward, upstream=upstream, transposed=ops.transpose(recurrent))
             *_, slopes = ops.fori_loop(0, lengths[0], body, (end, rest, ops.zeros_like(gates)))
-            return slopes, ops.matmul(ops.transpose(earlier[0]), slopes)
+            return slopes, sum_over_rows(earlier[0], slopes)
 
         rest = [ops.zeros((size, units))] * state_count
         arrays = [ops.zeros_like(projected)]
@@ -105,7 +106,7 @@ def _scan(layer: keras.Layer, entries: Any, lengths: Any) -> Any:
         )
         return outputs, gradient
 
-    return loop(ops.matmul(entries, kernel) + bias, recurrent)
+    return loop(matmul(entries, kernel) + bias, recurrent)
 
 
 def _unpack(layer: keras.Layer) -> tuple[Cell, int, list[Any]]:
