@@ -37,6 +37,8 @@ class Blueprint:
         with private_random_state():
             config = copy.deepcopy(self.config)  # Keras empties the one that it is given
             model = self.model_class.from_config(config)  # type: ignore[attr-defined]
+            if not model.built:  # a Sequential model
+                model.build(self.config["layers"][0]["config"]["batch_shape"])
             for variable, trainable in zip(model.variables, self.trainable, strict=True):
                 variable.trainable = trainable
             if self.compile_config is not None:

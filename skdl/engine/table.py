@@ -37,8 +37,6 @@ class Table:
             config["layers"][first.position]["config"]["input_dim"] = self.height
         else:
             config["layers"][0]["config"]["batch_shape"] = (None, self.height)
-            if "build_input_shape" in config:
-                config["build_input_shape"] = (None, self.height)
         if packed:
             config["layers"][first.position] = flattened(config["layers"][first.position])
         return config
