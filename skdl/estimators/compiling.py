@@ -60,6 +60,15 @@ def has_own_schedule(optimizer: Any) -> bool:
     return is_instance and isinstance(optimizer.get_config()["learning_rate"], dict)
 
 
+def check_activation(activation: Any) -> Any:
+    if isinstance(activation, type | keras.layers.PReLU):
+        raise ValueError(
+            "activation must be a name, a function, or an instance of a layer that has no "
+            f"weights; got {activation!r}."
+        )
+    return check_identifier("activation", activation)
+
+
 def check_loss(loss: Any) -> Any:
     check_identifier("loss", loss)
     if isinstance(loss, keras.Loss) and getattr(loss, "from_logits", False):

@@ -77,6 +77,10 @@ def _check_numbers(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
         )
         if X.dtype.kind == "O":
             X = check_array(X, dtype=np.float64, allow_nd=True, input_name="X")
+    except np.exceptions.DTypePromotionError as error:
+        raise ValueError(
+            "X has columns that are not numbers, such as dates. Encode or drop them first."
+        ) from error
     except ValueError as error:
         if "strings" in str(error) or "convert string" in str(error) or _starts_with_text(X):
             raise ValueError(_TEXT_REMEDY) from error

@@ -18,6 +18,8 @@ from skdl.networks import Head
 _LOGARITHMIC = ("msle", "meansquaredlogarithmicerror")
 _POSITIVE = (*_LOGARITHMIC, "poisson")
 _RELATIVE = (*_POSITIVE, "mape", "meanabsolutepercentageerror")
+# float32 has seven digits; a target this far from zero, in its own spread, needs more.
+_FLOAT32_REACH = 1e3
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -37,7 +39,7 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
     def predict(self, X: Any) -> np.ndarray:
         """Predictions in the units and the shape of the target."""
         predictions = self._outputs(X) * self._scale + self._offset
-        return predictions.reshape(-1, *self._target_shape)
+        return predictions.astype(self._dtype).reshape(-1, *self._target_shape)
 
     def _check_target(self, y: Any) -> np.ndarray:
         try:
@@ -58,6 +60,10 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
             # A constant target, as in a first batch of one row, has only its size to go by.
             size = np.where(self._offset, np.abs(self._offset), 1.0)
             self._scale = np.where(spread > 1e-12 * size, spread, size)
+        precise = (np.abs(self._offset) < _FLOAT32_REACH * self._scale).all()
+        single = precise and self._scale.max() < 1e30
+        # The network works in float32, but scikit-learn wants several outputs in float64.
+        self._dtype = "float32" if single and len(self._scale) == 1 else "float64"
 
     def _encode_target(self, data: Data, training: Data) -> tuple[Any, Any]:
         columns = data.y.reshape(len(data.y), -1)

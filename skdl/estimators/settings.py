@@ -8,7 +8,7 @@ import numpy as np
 
 from skdl.backend import keras
 from skdl.checks import check_choice, check_flag, check_integer, check_number
-from skdl.estimators.compiling import as_list, check_identifier, has_own_schedule
+from skdl.estimators.compiling import as_list, check_activation, has_own_schedule
 from skdl.estimators.defaults import Defaults
 
 MAX_LAYERS = 200
@@ -51,7 +51,7 @@ def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
     verbose = estimator.verbose
     return Settings(
         units=_widths(estimator, defaults.units, min_layers),
-        activation=check_identifier("activation", estimator.activation),
+        activation=check_activation(estimator.activation),
         dropout=auto(estimator, "dropout", defaults.dropout, check_number, 1),
         batch_norm=auto(estimator, "batch_norm", defaults.batch_norm, check_flag),
         weight_decay=auto(estimator, "weight_decay", decay, check_number),

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skdl.engine import Rows
+from skdl.estimators.splitting import hold_out
+from tests.estimators.samples import X, classifier, y
+
+
+@settings(max_examples=100, derandomize=True, database=None, deadline=None)
+@given(st.lists(st.integers(1, 40), max_size=5), st.floats(0.01, 0.99), st.integers(0, 99))
+def test_each_row_goes_to_one_side_and_each_class_stays_in_training(sizes, fraction, seed):
+    labels = np.repeat(np.arange(len(sizes) + 1), [2, *sizes])
+    training, validation = hold_out(Rows(labels), fraction, seed, labels)
+    assert sorted([*training.index, *validation.index]) == list(range(len(labels)))
+    assert set(labels[training.index]) == set(labels)
+    assert len(validation.index) >= 1
+
+
+def test_the_split_is_shuffled_and_stratified():
+    labels = np.repeat(["a", "b", "c"], [100, 50, 1])
+    held = [hold_out(Rows(labels), 0.2, seed, labels)[1].index for seed in (0, 1)]
+    assert labels[held[0]].tolist() == ["a"] * 20 + ["b"] * 10
+    assert held[0].tolist() != held[1].tolist()
+
+
+def test_the_last_class_of_sorted_rows_is_learned():
+    estimator = classifier(validation_split=0.4, epochs=15).fit(X, y)
+    assert estimator.score(X[y == 2], y[y == 2]) > 0.8
+
+
+def test_too_few_rows_to_hold_any_out():
+    with pytest.raises(ValueError, match="early_stopping=False"):
+        classifier(early_stopping=True).fit(X[::30], y[::30])
