@@ -3,6 +3,8 @@
 import copy
 import io
 import pickle
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -12,25 +14,65 @@ from skdl import storage
 from skdl.backend import keras
 from tests.estimators.samples import X, amounts, outputs, regressor, run_python
 
+OTHER_BACK_END = "tensorflow" if keras.config.backend() == "jax" else "jax"
 PREDICT = """
     import pickle, sys
     from pathlib import Path
     from tests.estimators.samples import outputs
 
-    path = Path(sys.argv[1])
-    zoo = pickle.loads(path.read_bytes())
+    zoo = pickle.loads(Path(sys.argv[1], "zoo").read_bytes())
     results = {name: outputs(estimator, rows) for name, (estimator, rows, _) in zoo.items()}
 """
+REFIT = """
+    from sklearn.base import clone
+    from skdl import DenseClassifier
+
+    for name in ("dense", "lstm-text"):
+        estimator, rows, y = zoo[name]
+        results[f"{name} refitted"] = outputs(clone(estimator).fit(rows, y), rows)
+    DenseClassifier().fit(*zoo["dense"][1:])
+"""
+CONTINUE = """
+    estimator, rows, y = zoo["dense-regressor"]
+    results["continued"] = estimator.partial_fit(rows, y)
+"""
+LOAD_WITHOUT_SKDL = """
+    import pickle, sys
+    from pathlib import Path
+
+    sys.modules["skdl"] = None
+    import keras
+    import numpy as np
+
+    results = {}
+    for path in Path(sys.argv[1]).glob("*.keras"):
+        model, rows = keras.saving.load_model(path), np.load(path.with_suffix(".npy"))
+        results[path.stem] = keras.ops.convert_to_numpy(model(rows))
+"""
 REPLY = """
-    path.write_bytes(pickle.dumps(results))
+    Path(sys.argv[1], sys.argv[2]).write_bytes(pickle.dumps(results))
 """
 
 
-def elsewhere(script, zoo, tmp_path, **environment):
-    path = tmp_path / "zoo.pickle"
-    path.write_bytes(pickle.dumps(zoo))
-    finished = run_python(script + REPLY, path, **environment)
-    return pickle.loads(path.read_bytes()), finished.stdout + finished.stderr
+@pytest.fixture(scope="module")
+def elsewhere(zoo, tmp_path_factory):
+    """Futures of each process's results and output. They run side by side, as starting is slow."""
+    folder = tmp_path_factory.mktemp("stored")
+    (folder / "zoo").write_bytes(pickle.dumps(zoo))
+    for name, (estimator, rows, _) in zoo.items():
+        estimator.model_.save(folder / f"{name}.keras")
+        np.save(folder / name, np.asarray(rows))
+
+    def run(name, script, **environment):
+        finished = run_python(script + REPLY, folder, name, **environment)
+        return pickle.loads((folder / name).read_bytes()), finished.stdout + finished.stderr
+
+    with ThreadPoolExecutor() as pool:
+        return {
+            "same": pool.submit(run, "same", PREDICT + REFIT),
+            "other": pool.submit(run, "other", PREDICT + CONTINUE, KERAS_BACKEND=OTHER_BACK_END),
+            "bare": pool.submit(run, "bare", LOAD_WITHOUT_SKDL),
+        }
 
 
 def assert_close(actual, expected, name):
@@ -86,32 +128,18 @@ def test_functions_and_keras_objects_survive(parameters):
     assert restored.partial_fit(X, amounts).history_ == estimator.partial_fit(X, amounts).history_
 
 
-def test_a_new_process_predicts_and_fits_the_same_in_silence(zoo, tmp_path):
-    script = """
-    from sklearn.base import clone
-    from skdl import DenseClassifier
-
-    for name in ("dense", "lstm-text"):
-        estimator, rows, y = zoo[name]
-        results[name, "refitted"] = outputs(clone(estimator).fit(rows, y), rows)
-    DenseClassifier().fit(*zoo["dense"][1:])
-    """.rstrip(" ")
-    results, printed = elsewhere(PREDICT + script, zoo, tmp_path)
+def test_a_new_process_predicts_and_fits_the_same_in_silence(zoo, elsewhere):
+    results, printed = elsewhere["same"].result()
     assert printed == ""
     assert len(results) == len(zoo) + 2
-    for key, result in results.items():
-        estimator, rows, _ = zoo[key[0] if isinstance(key, tuple) else key]
-        assert_array_equal(result, outputs(estimator, rows), err_msg=str(key))
+    for name, result in results.items():
+        estimator, rows, _ = zoo[name.removesuffix(" refitted")]
+        assert_array_equal(result, outputs(estimator, rows), err_msg=name)
 
 
-def test_a_pickle_works_under_the_other_back_end(zoo, tmp_path):
-    other = "tensorflow" if keras.config.backend() == "jax" else "jax"
-    pytest.importorskip(other)
-    script = """
-    estimator, rows, y = zoo["dense-regressor"]
-    results["continued"] = estimator.partial_fit(rows, y)
-    """.rstrip(" ")
-    results, _ = elsewhere(PREDICT + script, zoo, tmp_path, KERAS_BACKEND=other)
+@pytest.mark.skipif(not find_spec(OTHER_BACK_END), reason=f"needs {OTHER_BACK_END}")
+def test_a_pickle_works_under_the_other_back_end(zoo, elsewhere):
+    results, _ = elsewhere["other"].result()
     for name, (estimator, rows, _) in zoo.items():
         assert_close(results[name], outputs(estimator, rows), name)
     estimator, rows, y = copy.deepcopy(zoo["dense-regressor"])
@@ -119,25 +147,10 @@ def test_a_pickle_works_under_the_other_back_end(zoo, tmp_path):
     assert_close(results["continued"].predict(rows), expected, "continued")
 
 
-def test_saved_models_load_and_agree_where_skdl_cannot_be_imported(zoo, tmp_path):
-    for name, (estimator, rows, _) in zoo.items():
-        estimator.model_.save(tmp_path / f"{name}.keras")
-        np.save(tmp_path / name, np.asarray(rows))
-    script = """
-        import sys
-        from pathlib import Path
-
-        sys.modules["skdl"] = None
-        import keras
-        import numpy as np
-
-        for path in Path(sys.argv[1]).glob("*.keras"):
-            rows = path.with_suffix(".npy")
-            np.save(rows, keras.ops.convert_to_numpy(keras.saving.load_model(path)(np.load(rows))))
-    """
-    run_python(script, tmp_path)
+def test_saved_models_load_and_agree_where_skdl_cannot_be_imported(zoo, elsewhere):
+    results, _ = elsewhere["bare"].result()
     for name, (estimator, rows, _) in zoo.items():
         expected = outputs(estimator, rows)
         if name == "autoencoder":
             expected = estimator.inverse_transform(expected)
-        assert_close(np.load(tmp_path / f"{name}.npy").squeeze(), expected, name)
+        assert_close(results[name].squeeze(), expected, name)
