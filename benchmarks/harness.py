@@ -89,14 +89,18 @@ def run_suite(module: str, suite: Suite, argv: list[str] | None = None) -> int:
     parser.add_argument("--runs", type=positive, help="default: 3, or 1 if it takes over a minute")
     parser.add_argument("--smoke", action="store_true", help="one tiny run, stored only in --out")
     parser.add_argument("--out", type=Path, help=f"default: benchmarks/results/{module}.json")
+    parser.add_argument("--gpu", action="store_true", help="train on a GPU; stored in gpu.json")
     options = parser.parse_args(argv)
     tasks = select(parser, options.names, suite)
     pairs = [(task, name) for task in tasks for name in suite[task] if name in options.contenders]
     if not pairs:
         parser.error("none of these contenders takes part in these tasks")
-    out = options.out or (None if options.smoke else RESULTS / f"{module}.json")
+    stem = "gpu" if options.gpu else module
+    out = options.out or (None if options.smoke else RESULTS / f"{stem}.json")
 
-    machine = in_fresh_process("benchmarks.machine:describe_with_sgemm")
+    # Told its platform, JAX fails without a GPU instead of falling back on the CPU.
+    device = {"JAX_PLATFORMS": "cuda"} if options.gpu else {"CUDA_VISIBLE_DEVICES": ""}
+    machine = in_fresh_process("benchmarks.machine:describe_with_sgemm", **device)
     failures = 0
     for task, contender in pairs:
         backend = "jax" if contender.endswith("-jax") else "tensorflow"
@@ -107,7 +111,7 @@ def run_suite(module: str, suite: Suite, argv: list[str] | None = None) -> int:
                     "benchmarks.harness:run_one",
                     *(module, task, contender, options.smoke),
                     KERAS_BACKEND=backend,
-                    CUDA_VISIBLE_DEVICES="",
+                    **device,
                 )
             except RunFailed as error:
                 print(f"{task} {contender} FAILED: {error}", flush=True)

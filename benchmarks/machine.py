@@ -37,7 +37,7 @@ def describe_with_sgemm(size: int = 2048) -> dict[str, Any]:
     """Also the best float32 matrix-product rate that NumPy reaches here."""
     matrix = np.ones((size, size), np.float32)
     seconds = min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=6))
-    return {**describe(), "sgemm_gflops": round(2 * size**3 / seconds / 1e9, 1)}
+    return {**describe_with_gpu(), "sgemm_gflops": round(2 * size**3 / seconds / 1e9, 1)}
 
 
 def _processor() -> str:
