@@ -33,6 +33,9 @@ def _quiet_start() -> Iterator[None]:
 # By default each process claims a whole GPU, which leaves none for other workers.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# XLA leaves AVX-512 unused unless asked. Other processors ignore this.
+if "prefer_vector_width" not in (_flags := os.environ.get("XLA_FLAGS", "")):
+    os.environ["XLA_FLAGS"] = f"{_flags} --xla_cpu_prefer_vector_width=512".strip()
 # joblib and Dask give each worker its share of the cores through OpenMP's variable.
 if os.environ.get("OMP_NUM_THREADS", "").isdigit():
     for _variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "PJRT_NPROC"):
@@ -41,6 +44,9 @@ if os.environ.get("OMP_NUM_THREADS", "").isdigit():
 with _quiet_start():
     import keras
     from keras import ops
+
+    # Under any back end, Keras imports TensorFlow the first time that it writes a config.
+    keras.saving.serialize_keras_object(keras.initializers.Zeros())
 
 _random_lock = threading.RLock()
 

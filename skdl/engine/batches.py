@@ -6,6 +6,7 @@ does not depend on the number of rows, and the data is never copied or sent to a
 
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +42,7 @@ def padded_chunks(
     depth = _depth(input_bytes + size * row_bytes(rows.y))
     loads = np.zeros(len(batches), int)
     if padding.capacity:
-        np.add.at(loads, np.arange(len(order)) // size, rows.x.lengths(order))
+        loads = np.add.reduceat(rows.x.lengths(order), np.arange(0, len(order), size))
     overfull = loads > (padding.capacity or 0)
     start = 0
     while start < len(batches):
@@ -85,28 +86,50 @@ def exact_chunks(
 
 
 def pack(source: Ragged, index: np.ndarray, size: int, capacity: int, slots: int) -> Chunk:
-    """Lay each batch of `size` rows end to end, in one line of `capacity` entries."""
-    rows, _, addresses = source.locate(index)
-    batches = rows // size
-    firsts = np.searchsorted(batches, np.arange(batches[-1] + 1 if len(rows) else 0))
-    places = batches * capacity + np.arange(len(rows)) - firsts[batches]
-    columns = {"rows": (rows % size, size, np.int32), "ids": (source.ids[addresses], 0, np.int32)}
-    if source.values is not None:
-        columns["values"] = (source.values[addresses], 0, np.float32)  # type: ignore[assignment]
-    packed = {}
-    for name, (entries, filler, dtype) in columns.items():
-        packed[name] = _aligned((slots, capacity), np.dtype(dtype))
-        packed[name][: math.ceil(len(index) / size)] = filler
-        packed[name].reshape(-1)[places] = entries
+    """Lay each batch of `size` rows end to end, in one line of `capacity` entries.
+
+    The rest of a line is one more row, numbered `size`, of arbitrary entries that nothing reads.
+    """
+    lines = math.ceil(len(index) / size)
+    lengths, starts = np.zeros((2, lines, size + 1), np.intp)
+    places = np.divmod(np.arange(len(index)), size)
+    lengths[places], starts[places] = source.lengths(index), source.offsets[index]
+    lengths[:, size] = capacity - lengths.sum(axis=1)
+    lengths, starts = lengths.ravel(), starts.ravel()
+    addresses = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    addresses += np.arange(len(addresses))
+    packed = {"rows": _aligned((slots, capacity), np.dtype(np.int32))}
+    numbers = np.tile(np.arange(size + 1, dtype=np.int32), lines)
+    packed["rows"][:lines] = np.repeat(numbers, lengths).reshape(lines, capacity)
+    for name, dtype in (("ids", np.int32), ("values", np.float32)):
+        if (entries := getattr(source, name)) is not None:
+            packed[name] = _aligned((slots, capacity), np.dtype(dtype))
+            picked = entries.take(addresses, mode="clip") if len(entries) else 0
+            packed[name].reshape(-1)[: len(addresses)] = picked
     return packed
 
 
-def usual_capacity(lengths: np.ndarray, size: int) -> int:
+def usual_capacity(source: Ragged, index: np.ndarray, size: int) -> int:
     """Entries that hold nearly every shuffled batch. A few huge rows do not raise it."""
+    lengths = source.lengths(index)
     typical = np.minimum(lengths, 4 * np.quantile(lengths, 0.99))
-    likely = size * typical.mean() + (5 * math.sqrt(size) + 3) * typical.std()
+    likely = size * typical.mean() + (4.5 * math.sqrt(size) + 2) * typical.std()
     capacity = min(likely, np.sort(typical)[-size:].sum())
-    return bucket(max(capacity, 256), 2 if capacity < 1024 else 4)
+    if source.values is None:
+        return bucket(max(capacity, 256), 4)
+    # An unused entry of a sparse matrix costs far less than an unused token.
+    return bucket(max(capacity, 384), 2 if capacity < 4096 else 8)
+
+
+def read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Cut each chunk of an epoch while the one before it is being computed."""
+    chunk = next(chunks)
+    with ThreadPoolExecutor(1) as cutter:
+        while not chunk["control"][1]:
+            coming = cutter.submit(next, chunks)
+            yield chunk
+            chunk = coming.result()
+    yield chunk
 
 
 def _dense_bytes(rows: Rows, padding: Padding) -> int:

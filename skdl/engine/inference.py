@@ -16,7 +16,7 @@ from skdl.engine.chain import Chain, read_chain
 from skdl.engine.data import Ragged, bucket, count_rows, row_bytes, take, take_batch
 from skdl.engine.dense_forward import is_dense_stack, run_dense_stack
 from skdl.engine.drivers import driver
-from skdl.engine.rewrites import run_chain
+from skdl.engine.rewrites import prefers_native, run_chain, run_native
 from skdl.engine.table import check_ids
 from skdl.engine.variables import view
 
@@ -87,8 +87,8 @@ def _read(model: keras.Model) -> _Reading:
 class _Forward:
     """A chain's compiled forward pass, which takes the weights as arguments."""
 
-    def __init__(self, model: keras.Model, chain: Chain) -> None:
-        self.model, self._chain = model, chain
+    def __init__(self, model: keras.Model, chain: Chain, native: bool) -> None:
+        self.model, self._chain, self._native = model, chain, native
         self._variables = _weights(chain, chain.layers(model))
         self._functions: dict[Any, Callable[..., Any]] = {}
 
@@ -102,11 +102,13 @@ class _Forward:
                 batch = keras.tree.pack_sequence_as(layout, flat[: len(arrays)])
                 mapping = list(zip(self._variables, flat[len(arrays) :], strict=True))
                 with keras.StatelessScope(mapping, initialize_variables=False):
+                    if self._native:
+                        return run_native(self._chain, self.model, batch, training=False)
                     real = ops.ones((size,), "bool")
                     return run_chain(self._chain, self.model, batch, real, training=False)
 
             self._functions[key] = driver.compile_function(
-                forward, [], [*arrays, *weights], xla=True
+                forward, [], [*arrays, *weights], xla=not self._native
             )
             count_compilation()
         return np.asarray(self._functions[key](*arrays, *weights))
@@ -131,7 +133,10 @@ def _predict_compiled(reading: _Reading, chain: Chain, x: Any) -> np.ndarray:
         batches = _padded(x, size, "int32" if embeds else "float32")
     weights = [driver.tensor(weight) for weight in _weights(chain, reading.layers)]
     outputs = np.empty((rows, reading.output.shape[1]), np.float32)
-    with borrow(reading.key, lambda: _Forward(blueprint.build(), chain)) as forward:
+    native = prefers_native(chain, reading.layers, large, x.shape[-1])
+    with borrow(
+        (reading.key, native), lambda: _Forward(blueprint.build(), chain, native)
+    ) as forward:
         for index, batch in batches:
             outputs[index] = forward(weights, batch, size)[: len(index)]
     return outputs

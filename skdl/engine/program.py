@@ -9,10 +9,10 @@ import numpy as np
 from skdl.backend import keras, ops
 from skdl.engine.batches import Chunk
 from skdl.engine.cache import count_compilation
-from skdl.engine.chain import Chain
 from skdl.engine.drivers import driver
 from skdl.engine.plan import Logs
-from skdl.engine.rewrites import run_chain
+from skdl.engine.rewrites import run_chain, run_native
+from skdl.engine.routes import Route
 
 # Python sees Ctrl-C only between calls.
 _SECONDS_PER_CALL = 0.4
@@ -20,11 +20,9 @@ _FIRST_CALL_STEPS = 2
 
 
 class Program:
-    """With a `chain`, runs padded batches under XLA. Without, runs the model just as it is."""
-
-    def __init__(self, model: keras.Model, chain: Chain | None, weigh_metrics: bool = True) -> None:
+    def __init__(self, model: keras.Model, route: Route, weigh_metrics: bool = True) -> None:
         self.model = model
-        self._chain = chain
+        self._chain, self._padded = route.chain, route.padded
         self._weigh_metrics = weigh_metrics
         self._functions: dict[Any, Callable[..., Any]] = {}
         self._step_limit = _FIRST_CALL_STEPS
@@ -51,20 +49,20 @@ class Program:
         }
 
     def _function(self, chunk: Chunk, arrays: list[Any], training: bool) -> Callable[..., Any]:
-        free_axes = 0 if self._chain else 2
-        layout = keras.tree.map_structure(
-            lambda array: f"{array.dtype}{array.shape[free_axes:]}", chunk
-        )
-        key = (training, str(layout))
+        free_axes = 0 if self._padded else 2
+        shapes = tuple((array.dtype, array.shape[free_axes:]) for array in arrays)
+        key = (training, len(chunk["data"]), type(chunk["data"][0]), shapes)
         if key not in self._functions:
+            layout = keras.tree.map_structure(lambda _: 0, chunk)
 
             def unflatten(flat: Any) -> Chunk:
                 return keras.tree.pack_sequence_as(layout, flat)
 
             if not self._metrics_built:
                 # Keras creates metric variables on first use, which a loop cannot do.
-                with keras.StatelessScope():
-                    driver.trace(lambda *flat: self._loss(unflatten(flat), 0, False), arrays)
+                weights = self.model.variables
+                with keras.StatelessScope([(weight, weight) for weight in weights]):
+                    driver.trace(lambda *flat: self._rehearse(unflatten(flat)), weights, arrays)
                 self._metrics_built = True
             model = self.model
             variables = [*model.variables, *model.optimizer.variables, *model.metrics_variables]
@@ -72,7 +70,7 @@ class Program:
                 lambda *flat: self._loop(unflatten(flat), variables, training),
                 variables,
                 arrays,
-                xla=self._chain is not None,
+                xla=self._padded,
                 free_axes=free_axes,
             )
             count_compilation()
@@ -102,6 +100,15 @@ class Program:
             variable.assign(ops.where(chunk["control"][1] > 0, variable.value, total))
         return results
 
+    def _rehearse(self, chunk: Chunk) -> None:
+        if not self._padded:
+            self._loss(chunk, 0, False)
+            return
+        y = chunk["data"][1][0]
+        predicted = ops.zeros((y.shape[0], self.model.outputs[0].shape[1]))
+        self.model.compute_loss(None, y, predicted)
+        self.model.compute_metrics(None, y, predicted)
+
     def _loss(self, chunk: Chunk, step: Any, training: bool) -> Any:
         """One batch's loss. Also updates the metrics."""
         model, count = self.model, chunk["counts"][step]
@@ -110,6 +117,8 @@ class Program:
         loss_weights = metric_weights = weights
         if self._chain is None:
             predicted = model(x, training=training)
+        elif not self._padded:
+            predicted = run_native(self._chain, model, x, training)
         else:
             real = ops.arange(y.shape[0], dtype="int32") < count
             predicted = run_chain(self._chain, model, x, real, training)

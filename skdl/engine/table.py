@@ -15,7 +15,7 @@ from skdl.engine.blueprint import Config
 from skdl.engine.chain import Chain
 from skdl.engine.data import Ragged, Rows, bucket
 from skdl.engine.rewrites.flat_tables import flattened
-from skdl.engine.variables import state_variables, view
+from skdl.engine.variables import view
 
 # These update each element from its own history, and leave it alone while that is all zeros.
 _ELEMENTWISE = ("Adam", "AdamW", "RMSprop", "SGD", "Adagrad", "Adadelta", "Adamax", "Nadam", "Lion")
@@ -55,9 +55,9 @@ class Table:
         small[-1] = is_weight
         return small
 
-    def expand(self, small: np.ndarray, full: np.ndarray) -> np.ndarray:
+    def expand(self, small: np.ndarray, full: np.ndarray, *, is_weight: bool) -> np.ndarray:
         small = small.reshape(self.height, -1)
-        full = full * small[-1]
+        full = full * small[-1] if is_weight and (small[-1] != 1).any() else full.copy()
         full[self.used] = small[: len(self.used)]
         return full
 
@@ -92,7 +92,8 @@ def plan_table(model: keras.Model, chain: Chain, inputs: list[Any]) -> Table | N
     in_use[0] = True  # so that padding keeps its id
     for x in inputs:
         in_use[x.ids if isinstance(x, Ragged) else x.astype(np.intp, copy=False)] = True
-    for slot in state_variables(model)[len(model.variables) :]:
+    steps_taken, *slots = optimizer.variables
+    for slot in slots if view(steps_taken) else []:
         if slot.shape == weight.shape:
             in_use |= view(slot).any(axis=1)  # momentum from earlier data still moves these
     used = np.flatnonzero(in_use)

@@ -5,20 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from skdl.backend import keras, private_random_state
-from skdl.engine.callbacks import fresh, needs_batches
+from skdl.engine.callbacks import fresh
 from skdl.engine.checkpoints import Checkpoints
-from skdl.engine.data import Rows, device_dtype, take_batch
-from skdl.engine.drivers import driver
+from skdl.engine.data import Rows, take_batch
 from skdl.engine.fallback import fit_with_keras
 from skdl.engine.plan import Plan, Progress
 from skdl.engine.reuse import checkpoints_for
-from skdl.engine.session import Route, Session, choose_route, open_session
+from skdl.engine.routes import Route, choose_route
+from skdl.engine.session import Session, open_session
 from skdl.engine.supervisor import Supervisor
-
-_OWN_STEPS = (
-    *("fit", "evaluate", "train_step", "test_step", "make_train_function", "make_test_function"),
-    *("compute_loss", "compute_metrics", "metrics"),
-)
 
 
 def train(
@@ -35,11 +30,7 @@ def train(
     sets = [rows] if validation is None else [rows, validation]
     if not model.built:
         model(take_batch(rows.x, rows.order()[:1]))
-    route = None
-    if _can_compile(model, plan, sets):
-        route = choose_route(model, sets)
-        if route.chain is None and _convolves_slowly(model):
-            route = None
+    route = choose_route(model, sets, plan)
     if (route or memory) and not model.optimizer.built:
         with private_random_state():
             model.optimizer.build(model.trainable_variables)
@@ -50,26 +41,6 @@ def train(
         if route is None:
             return fit_with_keras(model, rows, plan, validation, checkpoints)
         return _fit_compiled(model, route, rows, plan, validation, checkpoints)
-
-
-def _can_compile(model: keras.Model, plan: Plan, sets: list[Rows]) -> bool:
-    if driver is None or plan.keras_options or model.run_eagerly or not model.trainable_variables:
-        return False
-    stock = keras.Model
-    if any(getattr(type(model), name) is not getattr(stock, name) for name in _OWN_STEPS):
-        return False
-    if vars(model).keys() & set(_OWN_STEPS) or any(map(needs_batches, plan.callbacks)):
-        return False
-    leaves = keras.tree.flatten([rows.parts for rows in sets])
-    return all(leaf is not None and device_dtype(leaf).kind in "fiu" for leaf in leaves)
-
-
-def _convolves_slowly(model: keras.Model) -> bool:
-    if driver.LOOPS_ANY_LAYER or not driver.on_cpu():
-        return False
-    return any(
-        len(weight.shape) > 2 and "kernel" in weight.name for weight in model.trainable_weights
-    )
 
 
 def _fit_compiled(
@@ -105,7 +76,11 @@ def _run_epochs(
     session: Session, supervisor: Supervisor, listeners: keras.callbacks.CallbackList
 ) -> dict | None:
     # Callbacks read and change the caller's model, so they cost a copy of the state each way.
-    watched, logs = bool(session.plan.callbacks), None
+    watched = bool(session.plan.callbacks)
+    logs: dict = {}
+    # Callbacks get a copy of the logs, and what they write there belongs in the history.
+    keeper = keras.callbacks.LambdaCallback(on_epoch_end=lambda _, seen: logs.update(seen))
+    listeners.callbacks.append(keeper)
     for epoch in supervisor.remaining_epochs():
         if watched:
             listeners.on_epoch_begin(epoch)

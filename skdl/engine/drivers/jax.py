@@ -61,8 +61,10 @@ def compile_function(
     return call
 
 
-def trace(function: Callable[..., Any], example: Sequence[np.ndarray]) -> None:
-    jax.eval_shape(_pure(function, []), [], *example)
+def trace(
+    function: Callable[..., Any], variables: Sequence[keras.Variable], example: Sequence[np.ndarray]
+) -> None:
+    jax.eval_shape(_pure(function, variables), _values(variables), *example)
 
 
 def repeat(count: Any, body: Callable[[Any], None], variables: Sequence[keras.Variable]) -> None:

@@ -60,7 +60,9 @@ def compile_function(
     return call
 
 
-def trace(function: Callable[..., Any], example: Sequence[np.ndarray]) -> None:
+def trace(
+    function: Callable[..., Any], variables: Sequence[keras.Variable], example: Sequence[np.ndarray]
+) -> None:
     specs = [tf.TensorSpec(array.shape, array.dtype) for array in example]
     tf.function(function, autograph=False).get_concrete_function(*specs)
 

@@ -1,5 +1,6 @@
 """Faster forms of stock layers. Each gives the stock layer's result from its own variables."""
 
 from skdl.engine.rewrites.forward import run_chain
+from skdl.engine.rewrites.native import prefers_native, run_native
 
-__all__ = ["run_chain"]
+__all__ = ["prefers_native", "run_chain", "run_native"]

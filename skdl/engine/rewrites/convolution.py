@@ -8,7 +8,7 @@ from typing import Any
 
 from skdl.backend import keras, ops
 from skdl.engine.rewrites.packing import Packing
-from skdl.engine.rewrites.products import dense
+from skdl.engine.rewrites.products import finish, matmul
 
 
 def convolve(layer: keras.Layer, values: Any) -> Any:
@@ -64,5 +64,5 @@ def _margin(width: int, padding: str) -> tuple[int, int]:
 def _multiply(layer: keras.Layer, windows: list[Any]) -> Any:
     patches = ops.concatenate(windows, axis=-1)
     kernel = ops.reshape(layer.kernel, (-1, layer.filters))
-    outputs = dense(layer, ops.reshape(patches, (-1, kernel.shape[0])), kernel)
+    outputs = finish(layer, matmul(ops.reshape(patches, (-1, kernel.shape[0])), kernel))
     return ops.reshape(outputs, (*patches.shape[:-1], layer.filters))

@@ -7,7 +7,7 @@ from skdl.engine.chain import RECURRENT, Chain
 from skdl.engine.drivers import driver
 from skdl.engine.rewrites.convolution import convolve, convolve_packed, max_pool
 from skdl.engine.rewrites.packing import Packing
-from skdl.engine.rewrites.products import dense, finish
+from skdl.engine.rewrites.products import finish, matmul
 from skdl.engine.rewrites.recurrence import recur
 
 
@@ -28,7 +28,7 @@ def run_chain(chain: Chain, model: keras.Model, x: Any, real: Any, training: boo
         elif link.kind == "BatchNormalization":
             values = _normalize(layer, values, real, packing, training)
         elif link.kind == "Dense" and len(values.shape) == 2:
-            values = dense(layer, values, layer.kernel)
+            values = finish(layer, matmul(values, layer.kernel))
         elif packing is not None:
             values, packing = _on_packed(link.kind, layer, values, packing, training)
         elif link.kind in ("Conv1D", "Conv2D") and driver.on_cpu():
@@ -36,7 +36,7 @@ def run_chain(chain: Chain, model: keras.Model, x: Any, real: Any, training: boo
         elif link.kind in ("MaxPooling1D", "MaxPooling2D") and driver.on_cpu():
             values = max_pool(layer, values)
         else:
-            values = _stock(layer, values, training)
+            values = call_stock(layer, values, training)
     return values
 
 
@@ -62,7 +62,7 @@ def _on_packed(
             return packing.max(values), None
         case "GlobalAveragePooling1D":
             return packing.mean(values), None
-    return _stock(layer, values[None], training)[0], packing
+    return call_stock(layer, values[None], training)[0], packing
 
 
 def _normalize(layer: Any, values: Any, real: Any, packing: Packing | None, training: bool) -> Any:
@@ -73,5 +73,5 @@ def _normalize(layer: Any, values: Any, real: Any, packing: Packing | None, trai
     return layer.call(values, training=training, mask=ops.broadcast_to(rows, values.shape[:-1]))
 
 
-def _stock(layer: Any, values: Any, training: bool) -> Any:
+def call_stock(layer: Any, values: Any, training: bool) -> Any:
     return layer(values, training=training) if isinstance(layer, keras.Layer) else layer(values)

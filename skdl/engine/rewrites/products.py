@@ -10,12 +10,12 @@ from skdl.backend import ops
 from skdl.engine.drivers import driver
 
 # Shorter sums are never split.
-LONG_SUM = 129
+_LONG_SUM = 129
 
 
 def matmul(values: Any, kernel: Any) -> Any:
     """`values @ kernel`, where `values` may have many rows."""
-    if values.shape[0] < LONG_SUM or not driver.on_cpu():
+    if values.shape[0] < _LONG_SUM or not driver.on_cpu():
         return ops.matmul(values, kernel)
 
     @ops.custom_gradient
@@ -37,10 +37,6 @@ def sum_over_rows(left: Any, right: Any) -> Any:
     return ops.matmul(driver.materialize(ops.transpose(left)), right)
 
 
-def dense(layer: Any, values: Any, kernel: Any) -> Any:
-    """A Dense layer, or a convolution given its patches, on two-dimensional values."""
-    return finish(layer, matmul(values, kernel))
-
-
 def finish(layer: Any, product: Any) -> Any:
+    """What a Dense layer or a convolution does after its product."""
     return layer.activation(product + layer.bias if layer.use_bias else product)

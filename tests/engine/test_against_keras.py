@@ -1,0 +1,207 @@
+"""From the same weights and batch order, the engine must end where Keras's `fit` ends."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from skdl import engine
+from skdl.backend import keras, private_random_state
+from skdl.engine import Plan, Ragged, Rows
+from skdl.engine.data import take
+from skdl.engine.drivers import COMPILES, driver
+from skdl.engine.routes import choose_route
+from skdl.networks import (
+    Body,
+    Head,
+    Tokens,
+    convolutional_network,
+    dense_network,
+    recurrent_network,
+)
+
+layers, optimizers = keras.layers, keras.optimizers
+ROWS, BATCH, EPOCHS = 43, 16, 2  # the last batch has 11 rows
+RNG = np.random.default_rng(0)
+TABLE = RNG.normal(size=(ROWS, 70)).astype("float32")
+SPARSE = sparse.random_array((ROWS, 200), density=0.02, format="csr", rng=0, dtype="float32")
+SERIES = RNG.normal(size=(ROWS, 9, 2)).astype("float32")
+IMAGES = RNG.normal(size=(ROWS, 5, 7, 2)).astype("float32")
+Y = np.eye(3, dtype="float32")[RNG.integers(3, size=ROWS)]
+WEIGHTS = RNG.uniform(0, 2, ROWS).astype("float32")
+HEAD = Head(3, "softmax")
+WORDS = Tokens(400, 6, True)
+
+
+def ragged(lengths):
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    return Ragged(RNG.integers(1, 90, offsets[-1]).astype("int32"), offsets, max(lengths))
+
+
+TEXTS = ragged([0, 1, *RNG.integers(0, 9, ROWS - 2)])
+
+
+def body(*units, activation="tanh", batch_norm=False):
+    return Body(units, activation, 0.0, batch_norm, seed=0)
+
+
+def stack(shape, *hidden):
+    return keras.Sequential([keras.Input(shape), *hidden, layers.Dense(3, "softmax")])
+
+
+def cnn(source, shape, pooling, kernel_size=3, **options):
+    return lambda: convolutional_network(
+        source, body(5, 4, **options), HEAD, shape=shape, kernel_size=kernel_size, pooling=pooling
+    )
+
+
+def rnn(source, shape, cell, bidirectional, pooling, *units):
+    return lambda: recurrent_network(
+        source, body(*units), HEAD, shape=shape, cell=cell, bidirectional=bidirectional,
+        pooling=pooling,
+    )  # fmt: skip
+
+
+def two_branches():
+    inputs = keras.Input((70,))
+    hidden = layers.Dense(4, "tanh", activity_regularizer="l2")(inputs)
+    joined = layers.Concatenate()([layers.BatchNormalization()(hidden), inputs])
+    return keras.Model(inputs, layers.Dense(3, "softmax")(joined))
+
+
+def adam():
+    # A larger epsilon keeps rounding noise in a vanishing gradient from becoming a whole step.
+    return optimizers.Adam(0.01, epsilon=1e-4)
+
+
+def sum_repeated_words(optimizer):
+    """Keras on TensorFlow squares each occurrence's gradient apart, unlike its other back ends."""
+    if keras.config.backend() == "tensorflow":
+        import tensorflow as tf
+
+        update = optimizer.update_step
+        optimizer.update_step = lambda gradient, *rest: update(
+            tf.convert_to_tensor(gradient), *rest
+        )
+
+
+def name_of(route):
+    if route is None:
+        return "keras"
+    if route.chain:
+        return "padded" if route.padded else "native"
+    return "shared" if route.blueprint else "own"
+
+
+def compare(build, x, route, optimizer=adam, weights=WEIGHTS, **compile_options):
+    compile_options = {"metrics": ["accuracy"], **compile_options}
+    models = []
+    for _ in range(2):
+        with private_random_state(0):
+            models.append(build())
+            models[-1].compile(optimizer(), "categorical_crossentropy", **compile_options)
+    ours, theirs = models
+    sum_repeated_words(theirs.optimizer)
+    rows = Rows(x, Y, weights)
+    validation = rows.subset(np.arange(21))
+    plan = Plan(epochs=EPOCHS, batch_size=BATCH, seed=1)
+    assert name_of(choose_route(ours, [rows], plan)) == (route if COMPILES else "keras")
+    history = engine.train(ours, rows, plan, validation).history
+
+    def arrays(index):
+        return take(x, index), Y[index], None if weights is None else weights[index]
+
+    for epoch in range(EPOCHS):
+        inputs, targets, weighting = arrays(rows.order(plan.seed, epoch))
+        logs = theirs.fit(
+            inputs, targets, sample_weight=weighting, batch_size=BATCH, shuffle=False, verbose=0,
+            validation_data=arrays(validation.index),
+        ).history  # fmt: skip
+        assert logs.keys() == history.keys()
+        for name, (value,) in logs.items():
+            assert history[name][epoch] == pytest.approx(value, rel=2e-4), name
+    expected = [*theirs.weights, *theirs.optimizer.variables]
+    for found, wanted in zip([*ours.weights, *ours.optimizer.variables], expected, strict=True):
+        np.testing.assert_allclose(found.numpy(), wanted.numpy(), atol=2e-5, rtol=1e-3)
+    wanted = keras.ops.convert_to_numpy(ours(take(x, np.arange(ROWS))))
+    np.testing.assert_allclose(engine.predict(ours, x), wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["unweighted", "weighted"])
+@pytest.mark.parametrize(
+    "optimizer",
+    [adam, lambda: optimizers.RMSprop(0.01), lambda: optimizers.SGD(0.1, momentum=0.9)],
+    ids=["adam", "rmsprop", "sgd"],
+)
+def test_dense_with_batch_norm(optimizer, weights):
+    network = body(8, 5, activation="relu", batch_norm=True)
+    compare(lambda: dense_network((70,), network, HEAD), TABLE, "padded", optimizer, weights)
+
+
+@pytest.mark.parametrize(
+    "optimizer",
+    [adam, lambda: optimizers.AdamW(0.01, weight_decay=0.5), lambda: optimizers.Adafactor(0.01)],
+    ids=["adam", "decay-of-unused-rows", "not-elementwise"],
+)
+def test_sparse(optimizer):
+    compare(lambda: dense_network((200,), body(8), HEAD), SPARSE, "padded", optimizer)
+
+
+def test_weighted_metrics_and_regularizers():
+    def build():
+        return stack((70,), layers.Dense(6, "elu", kernel_regularizer="l2"))
+
+    compare(build, TABLE, "padded", metrics=None, weighted_metrics=["accuracy", "AUC"])
+
+
+@pytest.mark.parametrize(
+    ("build", "x"),
+    [
+        pytest.param(lambda: dense_network(WORDS, body(5), HEAD), TEXTS, id="mean-of-words"),
+        pytest.param(cnn(WORDS, None, "max", 4, batch_norm=True), TEXTS, id="text-cnn"),
+        pytest.param(cnn((9, 2), (9, 2), "mean", 4), SERIES, id="series-cnn"),
+        pytest.param(cnn((5, 7, 2), (5, 7, 2), "flatten"), IMAGES, id="image-cnn"),
+        pytest.param(cnn((5, 7, 2), (5, 7, 2), "max", batch_norm=True), IMAGES, id="image-bn"),
+        pytest.param(rnn(WORDS, None, "lstm", True, "max", 4), TEXTS, id="text-bilstm"),
+        pytest.param(rnn(WORDS, None, "gru", False, "last", 4, 3), TEXTS, id="text-stacked-gru"),
+        pytest.param(rnn((9, 2), (9, 2), "lstm", False, "last", 4), SERIES, id="series-lstm"),
+        pytest.param(rnn((9, 2), (9, 2), "rnn", True, "flatten", 4), SERIES, id="series-birnn"),
+    ],
+)
+def test_rewritten_layers(build, x):
+    compare(build, x, "padded")
+
+
+def test_one_long_text_overflows_into_its_own_chunk(monkeypatch):
+    monkeypatch.setattr("skdl.engine.session.usual_capacity", lambda *_: 128)
+    compare(cnn(WORDS, None, "max"), ragged([3] * 20 + [300] + [4] * 22), "padded")
+
+
+def test_padded_ids_where_padding_matters():
+    def build():
+        convolution = layers.Conv1D(4, 3, activation="tanh")
+        return stack((8,), layers.Embedding(400, 6), convolution, layers.MaxPooling1D(4),
+                     layers.Flatten())  # fmt: skip
+
+    compare(build, TEXTS, "padded")
+
+
+@pytest.mark.skipif(keras.config.backend() != "tensorflow", reason="TensorFlow's own kernels")
+def test_large_convolutions(monkeypatch):
+    monkeypatch.setattr("skdl.engine.rewrites.native._LARGE_PATCHES", 0)
+    route = "native" if driver.on_cpu() else "padded"
+    compare(cnn((5, 7, 2), (5, 7, 2), "flatten", activation="relu"), IMAGES, route)
+
+
+def test_a_graph_of_stock_layers():
+    compare(two_branches, TABLE, "shared")
+
+
+def test_custom_code():
+    def build():
+        return stack((70,), layers.Dense(4), layers.Lambda(lambda x: x - keras.ops.mean(x * x, 0)))
+
+    compare(build, TABLE, "own")
+
+
+def test_keras_fit_gets_the_same_batches():
+    compare(two_branches, TABLE, "keras", run_eagerly=True)
