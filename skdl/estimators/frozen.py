@@ -1,0 +1,52 @@
+"""Pickles values that hold code, so that they open where a script or notebook is long gone."""
+
+import copyreg
+import io
+import pickle
+import sys
+from types import CodeType
+from typing import Any
+
+import cloudpickle
+
+from skdl.backend import keras
+from skdl.estimators import keras_copies
+
+# The version of Python, where the pickle holds its byte code, and the pickle.
+Frozen = tuple[str | None, bytes]
+_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+class _Pickler(cloudpickle.Pickler):
+    python: str | None = None
+
+    def reducer_override(self, item: Any) -> Any:
+        if isinstance(item, CodeType):
+            self.python = _PYTHON
+        if isinstance(item, keras.Loss) and keras_copies.is_own(item):  # it may have no config
+            return copyreg.__newobj__, (type(item),), vars(item)  # type: ignore[attr-defined]
+        if isinstance(item, (*keras_copies.STATEFUL, keras.Loss)):
+            return keras_copies.unpack, (keras_copies.pack(item),)
+        return super().reducer_override(item)
+
+
+def freeze(value: Any) -> Frozen:
+    stream = io.BytesIO()
+    pickler = _Pickler(stream, protocol=5)
+    pickler.dump(value)
+    return pickler.python, stream.getvalue()
+
+
+def thaw(frozen: Frozen) -> Any:
+    python, data = frozen
+    if python not in (None, _PYTHON):
+        raise ImportError(
+            f"This pickle holds code from a script or notebook that ran on Python {python}, which "
+            f"Python {_PYTHON} cannot run. Open it there, or define the code in a module."
+        )
+    return pickle.loads(data)
+
+
+def thaw_on_call(frozen: Frozen, /, **arguments: Any) -> Any:
+    """Stands in for a build function that cannot be loaded, and says why if it is needed."""
+    return thaw(frozen)(**arguments)

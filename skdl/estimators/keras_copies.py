@@ -1,0 +1,176 @@
+"""Copies of Keras objects that keep the user's own classes and functions, registered or not."""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from skdl.backend import keras, private_random_state
+from skdl.engine.serialization import pack_model, unpack_model
+
+STATEFUL = (keras.Layer, keras.Optimizer, keras.Metric)
+_PARTS = (
+    *(*STATEFUL, keras.Operation, keras.Loss, keras.Regularizer, keras.Initializer),
+    *(keras.constraints.Constraint, keras.optimizers.schedules.LearningRateSchedule),
+)
+
+
+def is_own(item: Any) -> bool:
+    """Whether an object's class, or a function, is the user's and not Keras's."""
+    owner = item if inspect.isroutine(item) or inspect.isclass(item) else type(item)
+    return (getattr(owner, "__module__", None) or "").partition(".")[0] != "keras"
+
+
+def is_plain(value: Any) -> bool:
+    if type(value) in (list, tuple, set, dict):
+        return all(map(is_plain, value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, str | int | float | np.generic | np.ndarray)
+
+
+def has_own_code(model: keras.Model) -> bool:
+    return any(map(is_own, _parts(model, set())))
+
+
+def fresh_copy(value: Any) -> Any:
+    """The value, with a copy in place of each Keras object that training would change."""
+    if type(value) in (list, tuple):
+        return type(value)(map(fresh_copy, value))
+    if type(value) is dict:
+        return {key: fresh_copy(item) for key, item in value.items()}
+    # A metric starts each epoch from zero, so one that may lack a full config can be shared.
+    if not isinstance(value, STATEFUL) or (isinstance(value, keras.Metric) and is_own(value)):
+        return value
+    try:
+        return unpack(pack(value))
+    except (TypeError, ValueError, NotImplementedError, OSError) as error:
+        raise ValueError(
+            f"Each fit works on a copy of this {type(value).__name__}, but Keras cannot copy it. "
+            "Create it in a build function, or give its custom parts a get_config method."
+        ) from error
+
+
+def pack(item: Any) -> dict[str, Any]:
+    """A config and arrays, and beside them the live code and attributes that a config omits."""
+    if isinstance(item, keras.Layer):
+        packed = pack_model(item)
+    else:
+        with warnings.catch_warnings(action="ignore"):  # about lambdas
+            packed = {"config": keras.saving.serialize_keras_object(item)}
+    parts = list(_parts(item, set()))
+    owners = {_identity(part): part for part in parts if isinstance(part, _PARTS)}
+    code: dict[str, Any] = {}
+
+    def refer(function: Any) -> dict[str, Any]:
+        name = f"own_function_{len(code)}"
+        code[name] = function
+        return {"class_name": "function", "config": name, "module": None, "registered_name": name}
+
+    # Closures from one factory share a name, and a lambda's config loses its globals.
+    for node in _nodes(packed["config"]):
+        settings = node.get("config")
+        if not isinstance(settings, dict):
+            continue
+        if (owner := owners.get((node.get("class_name", ""), settings.get("name")))) is None:
+            continue
+        settings |= {
+            key: refer(f) for key in settings if _is_own_function(f := vars(owner).get(key))
+        }
+        if "vocabulary" in settings and hasattr(owner, "get_vocabulary"):
+            settings["vocabulary"] = np.asarray(owner.get_vocabulary()).tolist()
+        if node.get("compile_config") and any(
+            map(_is_own_function, keras.tree.flatten(owner.loss))
+        ):
+            node["compile_config"]["loss"] = keras.tree.map_structure(
+                lambda loss: (
+                    refer if _is_own_function(loss) else keras.saving.serialize_keras_object
+                )(loss),
+                owner.loss,
+            )
+    named = [
+        node["config"] for node in _nodes(packed["config"]) if node.get("class_name") == "function"
+    ]
+    for part in filter(is_own, parts):
+        own = part if inspect.isroutine(part) else type(part)
+        name = keras.saving.get_registered_name(own)
+        if code.setdefault(name, own) is not own and (name in named or inspect.isclass(own)):
+            raise ValueError(f"{type(item).__name__} holds two different things called {name!r}.")
+    attributes = {key: _unlisted(part) for key, part in owners.items()}
+    return packed | {"code": code, "attributes": {k: v for k, v in attributes.items() if v}}
+
+
+def unpack(packed: Mapping[str, Any]) -> Any:
+    with keras.saving.custom_object_scope(packed["code"]), private_random_state():
+        if "variables" in packed:
+            item = unpack_model(packed)
+        else:
+            item = keras.saving.deserialize_keras_object(packed["config"], safe_mode=False)
+    for part in _parts(item, set()):
+        vars(part).update(packed["attributes"].get(_identity(part), {}))
+    refresh(item)
+    return item
+
+
+def refresh(model: Any) -> None:
+    """Let adapted layers, which compute from a cache of their variables, see new values."""
+    for part in _parts(model, set()):
+        if isinstance(part, keras.layers.Normalization):
+            part.finalize_state()
+
+
+def _identity(part: Any) -> tuple[str, Any]:
+    return type(part).__name__, getattr(part, "name", None)
+
+
+def _unlisted(part: Any) -> dict[str, Any]:
+    if isinstance(part, keras.Optimizer):
+        return {
+            k: v
+            for k, v in vars(part).items()
+            if "exclude_from_weight_decay" in k and "cache" not in k
+        }
+    if not is_own(part) or not hasattr(part, "name"):
+        return {}
+    skipped = ("built", "compiled", "jit_compile", "stop_training")
+    return {
+        name: value
+        for name, value in vars(part).items()
+        if not name.startswith("_")
+        and name not in skipped
+        and value is not None
+        and is_plain(value)
+    }
+
+
+def _is_own_function(value: Any) -> bool:
+    return (inspect.isfunction(value) or isinstance(value, functools.partial)) and is_own(value)
+
+
+def _parts(item: Any, seen: set[int]) -> Iterator[Any]:
+    """Every Keras object, and every function of the user's, that `item` is made of."""
+    if id(item) in seen:
+        return
+    seen.add(id(item))
+    children: Any = ()
+    if isinstance(item, Mapping):
+        children = item.values()
+    elif isinstance(item, list | tuple):
+        children = item
+    elif _is_own_function(item):
+        if not hasattr(item, "__wrapped__"):  # Keras's wrapper around a layer's own method
+            yield item
+    elif isinstance(item, _PARTS):
+        yield item
+        children = [value for name, value in vars(item).items() if not name.endswith("_function")]
+    for child in children:
+        yield from _parts(child, seen)
+
+
+def _nodes(config: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(config, dict):
+        yield config
+        config = list(config.values())
+    for child in config if isinstance(config, list | tuple) else ():
+        yield from _nodes(child)

@@ -1,0 +1,205 @@
+"""The wrappers' default `feature_encoder` and `target_encoder`, in SciKeras's protocol."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.base import BaseEstimator
+
+from skdl.backend import keras
+from skdl.estimators.compiling import name_of
+from skdl.estimators.keras_copies import is_own
+from skdl.estimators.labels import check_labels, label_codes, one_hot
+
+
+class FeatureEncoder(BaseEstimator):
+    """Hands X on whole, or gives each of several named inputs its columns."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._inputs: Any = None
+        return self
+
+    def adapt(self, model: keras.Model, columns: np.ndarray | None) -> None:
+        inputs = model.input if _is_graph(model) and not isinstance(model, keras.Sequential) else []
+        keyed = isinstance(inputs, dict)
+        if not keyed and len(keras.tree.flatten(inputs)) < 2:
+            return
+        tensors = dict(inputs) if keyed else {tensor.name: tensor for tensor in inputs}
+        if columns is None and len(tensors) > 1:
+            raise ValueError(
+                f"The model has the inputs {list(tensors)}. Give X as a DataFrame with columns of "
+                "these names, or split X in a subclass's feature_encoder."
+            )
+        self._keyed = keyed
+        self._inputs = {
+            name: (_columns_for(name, tensor, columns, list(tensors)), tuple(tensor.shape[1:]))
+            for name, tensor in tensors.items()
+        }
+
+    def transform(self, X: Any) -> Any:
+        if self._inputs is None:
+            return X
+        parts = {
+            name: X if columns is None else X[:, columns].reshape(X.shape[0], *shape)
+            for name, (columns, shape) in self._inputs.items()
+        }
+        return parts if self._keyed else list(parts.values())
+
+
+class LabelEncoder(BaseEstimator):
+    """Labels to the form that the model's loss takes, and outputs to labels or probabilities."""
+
+    def __init__(self, classes: Any = None) -> None:
+        self.classes = classes
+
+    def fit(self, y: np.ndarray) -> Self:
+        self._row_shape = y.shape[1:]
+        self._categorical = self._sparse = self._logits = False
+        y = check_labels(y)
+        self._no_and_yes, self._exclusive = None, y.ndim == 1
+        if y.ndim == 1:
+            self.classes_ = found = np.unique(y if self.classes is None else self.classes)
+        else:
+            is_indicator = y.dtype.kind in "biuf" and np.isin(y, (0, 1)).all()
+            self._no_and_yes = found = np.array([0, 1], y.dtype) if is_indicator else np.unique(y)
+            self._exclusive = bool(((y == found[-1]).sum(axis=1) == 1).all())
+            self.classes_ = np.arange(y.shape[1])
+        if len(found) < 2:
+            raise ValueError("A classifier needs at least 2 classes, but y holds only 1 class.")
+        return self
+
+    def get_metadata(self) -> dict[str, Any]:
+        counts = {"n_classes_": len(self.classes_), "n_outputs_": 1, "n_outputs_expected_": 1}
+        return {"classes_": self.classes_, **counts}
+
+    def adapt(self, model: keras.Model) -> None:
+        loss = keras.tree.flatten(getattr(model, "loss", None))[0]
+        name = name_of(keras.losses.get(loss) if isinstance(loss, str) else loss)
+        self._categorical, self._sparse = name.startswith("categorical"), name.startswith("sparse")
+        self._logits = _gives_logits(model, loss)
+        units, count = model.outputs[0].shape[-1] if _is_graph(model) else None, len(self.classes_)
+        one_suffices = count == 2 and self._no_and_yes is None
+        if units and units < count and (not one_suffices or self._categorical or self._sparse):
+            raise ValueError(
+                f"y has {count} classes, but the model ends in {units} unit(s), too few for the "
+                "loss. Size the last layer by meta['n_classes_']."
+            )
+        # Any other loss compares the outputs with the target one by one.
+        self._categorical |= units == count and name.startswith(("binary", "meansquared", "kl"))
+
+    def codes(self, y: np.ndarray) -> np.ndarray | None:
+        """Each row's position in `classes_`. None if a row can have several labels."""
+        if self._no_and_yes is None:
+            return label_codes(y.reshape(len(y)), self.classes_)
+        return label_codes(y, self._no_and_yes).argmax(axis=1) if self._exclusive else None
+
+    def recognises(self, y: np.ndarray) -> bool:
+        labels = self.classes_ if self._no_and_yes is None else self._no_and_yes
+        return y.shape[1:] == self._row_shape and set(y.ravel().tolist()) <= set(labels.tolist())
+
+    def transform(self, y: np.ndarray) -> Any:
+        if self._no_and_yes is not None and not (self._sparse and self._exclusive):
+            return label_codes(y, self._no_and_yes).astype(np.float32)
+        codes = np.asarray(self.codes(y))
+        if self._categorical:
+            return one_hot(codes, len(self.classes_)).astype(np.float32)
+        return codes[:, None].astype(np.float32)
+
+    def inverse_transform(self, y: np.ndarray, return_proba: bool = False) -> np.ndarray:
+        y, count = y.reshape(len(y), -1), len(self.classes_)
+        if self._logits:
+            y = (
+                special.softmax(y, axis=1)
+                if self._exclusive and y.shape[1] > 1
+                else special.expit(y)
+            )
+        if y.shape[1] == 1:
+            y = np.hstack([1 - y, y])
+        elif y.shape[1] > count:  # units for classes that the training rows lacked
+            y = y[:, :count] + np.finfo(np.float32).tiny
+            y /= y.sum(axis=1, keepdims=True)
+        if return_proba:
+            return y
+        if self._no_and_yes is None:
+            return self.classes_[y.argmax(axis=1)].reshape(-1, *self._row_shape)
+        chosen = y.argmax(axis=1)[:, None] == self.classes_ if self._exclusive else y > 0.5
+        return self._no_and_yes[chosen.astype(np.intp)]
+
+
+class NumberEncoder(BaseEstimator):
+    """Gives predictions the shape of the target."""
+
+    def fit(self, y: np.ndarray) -> Self:
+        self._row_shape = y.shape[1:]
+        self._dtype = "float32" if y.dtype == np.float32 else "float64"
+        return self
+
+    def get_metadata(self) -> dict[str, Any]:
+        return {
+            "n_outputs_": self._row_shape[0] if self._row_shape else 1,
+            "n_outputs_expected_": 1,
+        }
+
+    def adapt(self, model: keras.Model) -> None:
+        """Any loss takes numbers as they are."""
+
+    def recognises(self, y: np.ndarray) -> bool:
+        return True
+
+    def transform(self, y: np.ndarray) -> np.ndarray:
+        rows = y.reshape(len(y), -1) if y.ndim == 1 else y
+        if rows.shape[1:] != (self._row_shape or (1,)):
+            raise ValueError(f"Each row of y must have shape {self._row_shape}; got {y.shape[1:]}.")
+        return rows
+
+    def inverse_transform(self, y: np.ndarray) -> np.ndarray:
+        # A model may give more than the target has, such as quantiles or a mean and a variance.
+        fits = y[0].size == np.prod(self._row_shape)
+        return (y.reshape(-1, *self._row_shape) if fits else y).astype(self._dtype, copy=False)
+
+
+def as_arrays(encoded: Any) -> Any:
+    """What a user's encoder returned, in the forms that the engine takes."""
+    if isinstance(encoded, dict):
+        return {name: as_arrays(part) for name, part in encoded.items()}
+    if (
+        isinstance(encoded, list | tuple)
+        and hasattr(encoded[0], "__len__")
+        and not isinstance(encoded[0], list | str)
+    ):
+        return [as_arrays(part) for part in encoded]
+    return sparse.csr_array(encoded) if sparse.issparse(encoded) else np.asarray(encoded)
+
+
+def _gives_logits(model: keras.Model, loss: Any) -> bool:
+    if is_own(loss) or not isinstance(loss, keras.Loss) or not loss.get_config().get("from_logits"):
+        return False
+    # Keras lets such a loss follow a softmax or a sigmoid, whose output needs no second one.
+    last = model.layers[-1]
+    return name_of(getattr(last, "activation", last)) not in ("softmax", "sigmoid")
+
+
+def _is_graph(model: keras.Model) -> bool:
+    return bool(getattr(model, "outputs", None))
+
+
+def _columns_for(name: str, tensor: Any, columns: np.ndarray | None, names: list[str]) -> Any:
+    """The column of the input's name, or else those that start with it and an underscore."""
+    if columns is None:
+        return None
+
+    def owner(column: str) -> str:
+        return max((n for n in names if f"{column}_".startswith(f"{n}_")), key=len, default="")
+
+    found = [at for at, column in enumerate(columns) if column == name] or [
+        at for at, column in enumerate(columns) if owner(column) == name
+    ]
+    if not found and len(names) == 1:
+        return None
+    sizes = tensor.shape[1:]
+    if not found or None in sizes or len(found) != np.prod(sizes):
+        raise ValueError(
+            f"The input {name!r} takes rows of shape {sizes}, but X has {len(found)} column(s) "
+            f"named {name!r} or '{name}_...'. Its columns are {columns.tolist()}."
+        )
+    return found

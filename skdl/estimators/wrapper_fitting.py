@@ -1,0 +1,272 @@
+"""The steps of `fit` and `predict` for a model that the user brings."""
+
+from abc import ABCMeta, abstractmethod
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted
+
+from skdl import engine
+from skdl.backend import keras
+from skdl.checks import check_flag
+from skdl.engine import Plan, Rows
+from skdl.engine.callbacks import fresh
+from skdl.engine.data import count_rows, take_batch
+from skdl.estimators import fitting
+from skdl.estimators.base import Data
+from skdl.estimators.inputs import check_input, check_same_rows, check_sample_weight, engine_input
+from skdl.estimators.progress import CallbackSupportMixin
+from skdl.estimators.splitting import hold_out
+from skdl.estimators.wrapper_building import layout_of
+from skdl.estimators.wrapper_encoders import FeatureEncoder, LabelEncoder, NumberEncoder, as_arrays
+from skdl.estimators.wrapper_options import (
+    FitOptions,
+    check_batch_size,
+    check_validation_split,
+    read_fit_options,
+)
+from skdl.estimators.wrapper_routing import watches_predict
+from skdl.estimators.wrapper_storage import StoredWrapper
+from skdl.text.sequences import TokenSequences
+
+_PRIVATE_STATE = ("_recipe", "_built", "_units")
+_NOT_IN_RECIPE = ("_skl_", "_parent_callback", "_callback_", "_metadata_request")
+
+
+class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
+    """Leaves to its subclass all that needs SciKeras: routing, building and compiling."""
+
+    history_: dict[str, list[Any]]
+
+    @abstractmethod
+    def _routed(self, method: str) -> dict[str, Any]:
+        """The parameters that are meant for Keras's `fit` or `predict`, except callbacks."""
+
+    @abstractmethod
+    def _make_callbacks(self, method: str, more: Any) -> list[keras.callbacks.Callback]: ...
+
+    @abstractmethod
+    def _keep_history(self, history: dict[str, list[Any]]) -> None: ...
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Build and train a fresh model, or with `warm_start` go on training the present one.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or TokenSequences
+            The training rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight in the loss. Rows of weight zero are left out.
+        X_val, y_val, sample_weight_val : default=None
+            Validation rows, used in place of `validation_split`. In a Pipeline, name `X_val` in
+            `transform_input`, so that it passes through the earlier steps.
+        **kwargs
+            Arguments of Keras's `fit`. They override the parameters.
+        """
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val go together, but only one of them was given.")
+        given = None if X_val is None else Data(X_val, y_val, sample_weight_val)
+        return self._learn(Data(X, y, sample_weight), given, kwargs, partial=False)
+
+    def initialize(self, X: Any, y: Any = None) -> Self:
+        """Build the model without training it, so that a pretrained one can predict.
+
+        Parameters
+        ----------
+        X, y
+            Data like that of `fit`. A classifier takes its classes from y.
+        """
+        self._check_parameters()
+        with fitting.all_or_nothing(self, None):
+            self._start(Data(X, y))
+        return self
+
+    def validation_fraction(self, n_samples: int) -> float:
+        """The share of `n_samples` rows that `fit` holds out when it is given no `X_val`."""
+        return check_validation_split(self._routed("fit").get("validation_split"))
+
+    def _partial_fit(self, data: Data, kwargs: dict[str, Any]) -> Self:
+        for name in kwargs.keys() & {"epochs", "initial_epoch"}:
+            raise TypeError(f"partial_fit takes no {name}: it trains the next epoch, and no more.")
+        epoch = {"epochs": 1, "initial_epoch": self.current_epoch}
+        return self._learn(data, None, kwargs | epoch, partial=True)
+
+    def _learn(
+        self, data: Data, given: Data | None, kwargs: dict[str, Any], *, partial: bool
+    ) -> Self:
+        self._check_parameters()
+        if data.y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        report = {"X": data.X, "y": data.y}
+        arguments = self._routed("fit") | kwargs
+        callbacks = self._make_callbacks("fit", arguments.pop("callbacks", None))
+        routed_weights = arguments.pop("sample_weight", None)
+        data = data if data.weights is not None else replace(data, weights=routed_weights)
+        options = read_fit_options(arguments)
+        continues = (check_flag("warm_start", self.warm_start) or partial) and self.initialized_
+        with fitting.all_or_nothing(self, self.model_ if continues else None):
+            data = self._check_data(data, reset=False) if continues else self._start(data)
+            self._ensure_compiled_model()
+            self._adapt_target_encoder()
+            rows, validation = self._split(data, given, options)
+            plan = Plan(
+                epochs=options.epochs,
+                first_epoch=options.initial_epoch,
+                batch_size=options.batch_size or len(rows.order()),
+                seed=self._seed,
+                shuffle=options.shuffle,
+                callbacks=callbacks,
+                keras_options=options.for_keras,
+            )
+            before = getattr(self, "history_", {}) if options.initial_epoch else {}
+            report["show_bar"] = options.show_bar
+            more = self._train(rows, validation, plan, report) if plan.epochs else {}
+            self._keep_history(fitting.extended_history(before, more))
+        return self
+
+    def _start(self, data: Data) -> Data:
+        for name in [name for name in vars(self) if name.endswith("_") or name in _PRIVATE_STATE]:
+            delattr(self, name)
+        self._seed = fitting.draw_seed(self.random_state)
+        data = self._check_data(data, reset=True)
+        X, y = data.X, data.y
+        self.X_shape_, self.X_dtype_, self.n_features_in_ = X.shape, X.dtype, X.shape[1]
+        if y is not None:
+            self._fit_target_encoder(data)
+        self.feature_encoder_ = self.feature_encoder
+        default = isinstance(self.feature_encoder_, FeatureEncoder)
+        self.feature_encoder_.fit(X if default else self._as_array(X))
+        self.__dict__.update(getattr(self.feature_encoder_, "get_metadata", dict)())
+        self._layout = layout_of(self._features(X[:1]))
+        recipe = {name: v for name, v in vars(self).items() if not name.startswith(_NOT_IN_RECIPE)}
+        if isinstance(X, TokenSequences):
+            self.vocabulary_size_ = recipe["vocabulary_size_"] = X.vocabulary_size
+            self._tokens = recipe["_tokens"] = X[:0]
+        model = self._build_keras_model()
+        self.__dict__.pop("_tokens", None)
+        self._keep_model(model, None if isinstance(self.model, keras.Model) else recipe)
+        if default:
+            self.feature_encoder_ = FeatureEncoder().fit(X)
+            self.feature_encoder_.adapt(model, getattr(self, "feature_names_in_", None))
+        self._adapt_target_encoder()
+        return data
+
+    def _fit_target_encoder(self, data: Data) -> None:
+        y = data.y
+        self.y_shape_, self.y_dtype_, self.y_ndim_ = y.shape, y.dtype, y.ndim
+        self.target_encoder_ = self.target_encoder.fit(y)
+        self.target_type_ = type_of_target(y if data.classes is None else data.classes)
+        self.__dict__.update(getattr(self.target_encoder_, "get_metadata", dict)())
+
+    def _adapt_target_encoder(self) -> None:
+        if isinstance(getattr(self, "target_encoder_", None), LabelEncoder):
+            self.target_encoder_.adapt(self.model_)
+
+    def _check_data(self, data: Data, *, reset: bool) -> Data:
+        X = check_input(self, data.X, reset=reset)
+        y = None if data.y is None else self._check_target(data.y)
+        if y is not None:
+            check_same_rows(X, y)
+        return Data(X, y, check_sample_weight(data.weights, X.shape[0]), data.classes)
+
+    def _check_target(self, y: Any) -> np.ndarray:
+        y = y.toarray() if sparse.issparse(y) else y
+        return check_array(y, ensure_2d=False, allow_nd=True, dtype=None, input_name="y")
+
+    def _as_array(self, X: Any) -> Any:
+        return X.padded(self.X_shape_[1]) if isinstance(X, TokenSequences) else X
+
+    def _features(self, X: Any) -> Any:
+        if isinstance(self.feature_encoder_, FeatureEncoder):
+            return self.feature_encoder_.transform(engine_input(X, self.X_shape_[1]))
+        return as_arrays(self.feature_encoder_.transform(self._as_array(X)))
+
+    def _encode(self, data: Data, training: Data, options: FitOptions) -> Rows:
+        y, weights = self.target_encoder_.transform(data.y), self._weights(data, training, options)
+        index = None if weights is None or weights.all() else np.flatnonzero(weights)
+        return Rows(self._features(data.X), as_arrays(y), weights, index)
+
+    def _weights(self, data: Data, training: Data, options: FitOptions) -> np.ndarray | None:
+        if options.class_weight is not None:
+            raise ValueError("class_weight is for classifiers. Use sample_weight instead.")
+        return data.weights
+
+    def _strata(self, data: Data) -> np.ndarray | None:
+        return None
+
+    def _split(
+        self, data: Data, given: Data | None, options: FitOptions
+    ) -> tuple[Rows, Rows | None]:
+        if not hasattr(self, "target_encoder_"):  # initialized without y
+            self._fit_target_encoder(data)
+        rows = self._encode(data, data, options)
+        self._check_model_compatibility(rows.y)
+        if given is not None:
+            return rows, self._encode(self._check_data(given, reset=False), data, options)
+        if options.validation_data is not None:
+            return rows, self._keras_validation(*options.validation_data)
+        share = 0 if "validation_data" in options.for_keras else options.validation_split
+        return hold_out(rows, share, self._seed, self._strata(data) if share else None)
+
+    def _keras_validation(self, X: Any, y: Any, weights: Any = None) -> Rows:
+        """SciKeras hands `validation_data` to Keras as it is, so it may be encoded already."""
+        encoder, y = self.target_encoder_, as_arrays(y)
+        if isinstance(encoder, LabelEncoder | NumberEncoder) and encoder.recognises(y):
+            y = encoder.transform(self._check_target(y))
+        x = X if isinstance(X, TokenSequences) else as_arrays(X)
+        if isinstance(self.feature_encoder_, FeatureEncoder) and not keras.tree.is_nested(x):
+            x = self._features(check_input(self, X, reset=False))
+        check_same_rows(keras.tree.flatten(x)[0], keras.tree.flatten(y)[0], "Validation X and y")
+        return Rows(x, y, check_sample_weight(weights, count_rows(x)))
+
+    def _train(
+        self, rows: Rows, validation: Rows | None, plan: Plan, report: dict[str, Any]
+    ) -> dict[str, list[Any]]:
+        return fitting.run_training(self, self.model_, rows, validation, plan, **report).history
+
+    def _predict_raw(self, X: Any, **kwargs: Any) -> Any:
+        if not self.initialized_:
+            check_is_fitted(self)
+        x, model = self._features(check_input(self, X, reset=False)), self.model_
+        options = self._routed("predict") | kwargs
+        options.pop("verbose", None)
+        size = check_batch_size("batch_size", options.pop("batch_size", None))
+        size = count_rows(x) if size == -1 else size
+        more = options.pop("callbacks", None)
+        listeners = [self.callbacks, getattr(self, "predict__callbacks", None), more]
+        watched = any(listeners) and watches_predict(listeners)
+        own_method = type(model).predict is not keras.Model.predict
+        if watched or own_method or any(value is not None for value in options.values()):
+            with fresh(self._make_callbacks("predict", more)) as callbacks:
+                whole = take_batch(x, np.arange(count_rows(x)))
+                return model.predict(
+                    whole, batch_size=size, verbose=0, callbacks=callbacks, **options
+                )
+        with np.errstate(over="ignore", invalid="ignore"):
+            outputs = engine.predict(model, x, size)
+        if isinstance(outputs, np.ndarray) and not np.isfinite(outputs).all():
+            raise ValueError(
+                "The model's output is not finite: X holds values too large for float32, or "
+                "training diverged. Scale X, for example with StandardScaler in a Pipeline."
+            )
+        return outputs
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self.initialized_

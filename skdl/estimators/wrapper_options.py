@@ -1,0 +1,69 @@
+"""Sorts the arguments of Keras's `fit` into those that the engine takes and those left to Keras."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from skdl.checks import check_flag, check_integer, check_number, suggest
+from skdl.estimators.settings import is_auto
+from skdl.estimators.wrapper_names import KERAS_OPTIONS
+
+_KERAS_BATCH_SIZE = 32
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    epochs: int
+    initial_epoch: int
+    batch_size: int | None  # None takes all rows at once
+    shuffle: bool
+    show_bar: bool
+    validation_split: float
+    validation_data: tuple[Any, ...] | None
+    class_weight: Any
+    for_keras: dict[str, Any]
+
+
+def read_fit_options(given: dict[str, Any]) -> FitOptions:
+    defaults = KERAS_OPTIONS["fit"]
+    for name in given.keys() - defaults.keys():
+        raise TypeError(f"fit takes no argument {name!r}.{suggest(name, defaults)}")
+    rest = defaults | given
+    verbose, data = rest.pop("verbose"), rest["validation_data"]
+    validation_size = check_batch_size("validation_batch_size", rest.pop("validation_batch_size"))
+    size = check_batch_size("batch_size", rest.pop("batch_size"))
+    taken = {
+        "epochs": check_integer("epochs", rest.pop("epochs"), 0),
+        "initial_epoch": check_integer("initial_epoch", rest.pop("initial_epoch"), 0),
+        "batch_size": None if size == -1 else size or _KERAS_BATCH_SIZE,
+        "shuffle": check_flag("shuffle", rest.pop("shuffle")),
+        "show_bar": bool(
+            verbose
+            if isinstance(verbose, bool) or is_auto(verbose)
+            else check_integer("verbose", verbose, 0)
+        ),
+        "validation_split": check_validation_split(rest.pop("validation_split")),
+        "validation_data": tuple(rest.pop("validation_data"))
+        if type(data) in (tuple, list)
+        else None,
+        "class_weight": rest.pop("class_weight"),
+    }
+    for_keras = {
+        name: value
+        for name, value in rest.items()
+        if value is not None and not (isinstance(value, Integral) and value == defaults[name])
+    }
+    if for_keras and validation_size not in (None, -1):
+        for_keras["validation_batch_size"] = validation_size
+    return FitOptions(**taken, for_keras=for_keras)  # type: ignore[arg-type]
+
+
+def check_validation_split(value: Any) -> float:
+    return 0.0 if value is None else check_number("validation_split", value, 1)
+
+
+def check_batch_size(name: str, value: Any) -> int | None:
+    """None for the default, or -1 for all rows."""
+    if value is None or (isinstance(value, Integral) and value == -1):
+        return None if value is None else -1
+    return check_integer(name, value)

@@ -1,0 +1,116 @@
+"""How a Keras wrapper is cloned and pickled."""
+
+import inspect
+import pickle
+from contextlib import suppress
+from functools import partial
+from typing import Any, Self
+
+from sklearn.base import clone
+
+from skdl.backend import keras
+from skdl.engine.blueprint import trainable_flags
+from skdl.engine.serialization import pack_state, restore_state
+from skdl.estimators import keras_copies
+from skdl.estimators.frozen import freeze, thaw, thaw_on_call
+from skdl.storage import VersionedEstimator
+
+_BUILD_FUNCTIONS = ("model", "build_fn")
+
+
+class StoredWrapper(VersionedEstimator):
+    """A model of stock layers is stored as data. One with the user's code is built again.
+
+    `_recipe` holds the attributes from which the model was built, and `_built` the result.
+    """
+
+    def __sklearn_clone__(self) -> Self:
+        params = {name: _cloned(value) for name, value in self.get_params(deep=False).items()}
+        # A subclass's constructor may take only some of the parameters.
+        accepted = inspect.signature(type(self)).parameters
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
+        twin = type(self)(**{k: v for k, v in params.items() if takes_any or k in accepted})
+        twin.__dict__.update(params)
+        for name in ("_user_params", "_chosen", "_skl_callbacks"):
+            twin.__dict__.pop(name, None)
+            if name in vars(self):
+                setattr(twin, name, getattr(self, name))
+        if hasattr(self, "_metadata_request"):
+            twin._metadata_request = clone(self._metadata_request)
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        recipe, built = state.pop("_recipe", None), state.pop("_built", None)
+        if "history_" in state:
+            state["history_"] = dict(state["history_"])
+        if (model := state.get("model_")) is not None:
+            as_built = built == (model, getattr(model, "optimizer", None))
+            if recipe and as_built and keras_copies.has_own_code(model):
+                state["_recipe"] = _with_code_frozen(recipe)
+                state["model_"] = pack_state(model) | {"trainable": trainable_flags(model)}
+            else:
+                state["model_"] = keras_copies.pack(model)
+                state["model_"]["code"] = freeze(state["model_"]["code"])
+        return _with_code_frozen(state, keep=("model_",))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # first, as it refuses a later format
+        stored = self.__dict__.pop("model_", None)
+        _thaw_code(self.__dict__, lazy=_BUILD_FUNCTIONS if stored else ())
+        if stored is None:
+            return
+        if "config" in stored:
+            self.model_ = keras_copies.unpack(stored | {"code": thaw(stored["code"])})
+            return
+        builder = object.__new__(type(self))
+        _thaw_code(recipe := dict(state["_recipe"]))
+        builder.__dict__.update(recipe)
+        model = builder._build_keras_model()
+        if [v.shape for v in model.variables] != [v.shape for v in stored["variables"]]:
+            raise ValueError(
+                "This model has custom parts, so it is opened by calling its build function, "
+                "which now gives another network. Restore the function that it was fitted with."
+            )
+        for variable, trainable in zip(model.variables, stored["trainable"], strict=True):
+            variable.trainable = trainable
+        restore_state(model, stored)
+        keras_copies.refresh(model)
+        self._keep_model(model, recipe)
+
+    def _keep_model(self, model: keras.Model, recipe: dict[str, Any] | None) -> None:
+        self.model_, self._recipe = model, recipe
+        self._built = model, getattr(model, "optimizer", None)
+
+
+def _cloned(value: Any) -> Any:
+    if any(isinstance(leaf, (*keras_copies.STATEFUL, keras.Loss)) for leaf in _leaves(value)):
+        return keras_copies.fresh_copy(value)
+    return clone(value, safe=False)
+
+
+def _leaves(value: Any) -> list[Any]:
+    if type(value) not in (list, tuple, dict):
+        return [value]
+    items = value.values() if isinstance(value, dict) else value
+    return [leaf for item in items for leaf in _leaves(item)]
+
+
+def _with_code_frozen(state: dict[str, Any], keep: tuple[str, ...] = ()) -> dict[str, Any]:
+    frozen = {}
+    for name, value in state.items():
+        if not (name.startswith("_") or name in keep or keras_copies.is_plain(value)):
+            # A function that refers to an open file, say, can still be pickled by its name.
+            with suppress(TypeError, pickle.PicklingError):
+                frozen[name] = freeze(value)
+    return {name: None if name in frozen else v for name, v in state.items()} | {"_frozen": frozen}
+
+
+def _thaw_code(state: dict[str, Any], lazy: tuple[str, ...] = ()) -> None:
+    for name, frozen in state.pop("_frozen").items():
+        try:
+            state[name] = thaw(frozen)
+        except (ImportError, AttributeError):
+            if name not in lazy:
+                raise
+            state[name] = partial(thaw_on_call, frozen)  # predicting does not need it
