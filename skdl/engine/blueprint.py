@@ -98,6 +98,9 @@ def _is_stock_layer(layer: keras.Layer) -> bool:
         return False
     if _OPAQUE_LAYERS.search(module) and type(layer) is not keras.layers.Rescaling:
         return False
+    # A dropout that was switched off later keeps a variable that its config would not make.
+    if getattr(layer, "rate", None) == 0 and layer.variables:
+        return False
     # A config calls any function named "relu" just that, so look at the functions themselves.
     functions = [value for value in vars(layer).values() if inspect.isroutine(value)]
     if not all(_in_keras(function.__module__) for function in functions):
