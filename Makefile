@@ -1,0 +1,52 @@
+# Each target creates .venv if need be, and installs what it needs there.
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+STAMP := .venv/installed
+
+# make bench runs every suite; with WORKLOAD=name, that one task of SUITE.
+SUITE ?= $(if $(WORKLOAD),speed,speed extras accuracy)
+# A file's tests stay in one worker, where they share fixtures and compiled programs.
+PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
+
+.PHONY: demo test lint docs bench
+
+demo: $(STAMP)-skdl
+	$(BIN)/python -m examples.demo
+
+test: $(STAMP)-test
+	KERAS_BACKEND=tensorflow $(PYTEST)
+	KERAS_BACKEND=jax $(PYTEST) tests/engine
+
+lint: $(STAMP)-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+docs: $(STAMP)-docs
+	$(BIN)/sphinx-build -W docs site
+
+bench: $(STAMP)-peers
+	status=0; \
+	for suite in $(SUITE); do $(BIN)/python -m benchmarks.$$suite $(WORKLOAD) || status=1; done; \
+	$(BIN)/python -m benchmarks.report && exit $$status
+
+$(STAMP)-pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("skdl needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) "pip>=25.1"
+	@touch $@
+
+$(STAMP)-skdl: pyproject.toml $(STAMP)-pip
+	@echo "Installing skdl and TensorFlow. The first time, this takes a few minutes."
+	$(INSTALL) --editable .
+	@touch $@
+
+$(STAMP)-extras: $(STAMP)-skdl
+	$(INSTALL) --editable ".[dask,examples,jax,plot]"
+	@touch $@
+
+$(addprefix $(STAMP)-,test lint docs peers): $(STAMP)-%: $(STAMP)-extras
+	$(INSTALL) --group $*
+	@touch $@

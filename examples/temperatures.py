@@ -1,0 +1,44 @@
+"""Tomorrow's lowest temperature in Melbourne, by three recurrent cells and two baselines.
+
+Data from the Australian Bureau of Meteorology.
+"""
+
+import matplotlib.pyplot as plt
+from sklearn.linear_model import Ridge
+from sklearn.metrics import mean_absolute_error
+from sklearn.model_selection import train_test_split
+
+from examples.datasets import load_temperatures
+from skdl import Forecaster, LSTMRegressor
+
+DAYS_SHOWN = 90
+
+
+def main(small: bool = False) -> None:
+    series = load_temperatures()
+    past, later = train_test_split(series, test_size=0.2, shuffle=False)
+
+    regressors = {"ridge": Ridge()}
+    for cell in ("rnn", "gru", "lstm"):
+        regressors[cell] = LSTMRegressor(cell=cell, epochs=3 if small else "auto", random_state=0)
+    forecasts = {"last value": series.shift().loc[later.index]}
+    for name, regressor in regressors.items():
+        # Each day of `later` gets the forecast made from the days before it alone.
+        forecasts[name] = Forecaster(regressor, window=7 if small else 30).fit(past).predict(later)
+
+    print("Mean absolute error in degrees Celsius, one day ahead")
+    for name, forecast in forecasts.items():
+        print(f"{name}: {mean_absolute_error(later, forecast):.3f}")
+
+    figure, ax = plt.subplots(figsize=(10, 4), layout="constrained")
+    ax.plot(later.tail(DAYS_SHOWN), "k.:", linewidth=0.8, label="measured")
+    for name in regressors:
+        ax.plot(forecasts[name].tail(DAYS_SHOWN), label=name)
+    ax.set_ylabel("Daily minimum (°C)")
+    ax.legend(ncols=5)
+    figure.savefig("temperatures.png")
+    print("Saved temperatures.png")
+
+
+if __name__ == "__main__":
+    main()

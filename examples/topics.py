@@ -1,0 +1,35 @@
+"""Six kinds of question, one of them rare, with and without class weights (Li and Roth 2002)."""
+
+import matplotlib.pyplot as plt
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import ConfusionMatrixDisplay, accuracy_score, balanced_accuracy_score
+from sklearn.pipeline import make_pipeline
+
+from examples.datasets import load_trec
+from skdl import DenseClassifier
+
+
+def main(small: bool = False) -> None:
+    X_train, y_train, X_test, y_test = load_trec()
+    figure, axes = plt.subplots(1, 2, figsize=(11, 5), layout="constrained")
+    for class_weight, ax in zip((None, "balanced"), axes, strict=True):
+        pipeline = make_pipeline(
+            TfidfVectorizer(ngram_range=(1, 2), min_df=2),
+            DenseClassifier(
+                class_weight=class_weight, epochs=2 if small else "auto", random_state=0
+            ),
+        )
+        predicted = pipeline.fit(X_train, y_train).predict(X_test)
+        title = f"class_weight={class_weight!r}"
+        print(f"{title}, accuracy: {accuracy_score(y_test, predicted):.3f}")
+        print(f"{title}, mean recall: {balanced_accuracy_score(y_test, predicted):.3f}")
+        ConfusionMatrixDisplay.from_predictions(
+            y_test, predicted, ax=ax, cmap="Blues", colorbar=False
+        )
+        ax.set_title(title)
+    figure.savefig("topics.png")
+    print("Saved topics.png")
+
+
+if __name__ == "__main__":
+    main()
