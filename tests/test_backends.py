@@ -1,0 +1,38 @@
+from importlib.util import find_spec
+
+import pytest
+
+from tests.estimators.samples import run_python
+
+EACH_FAMILY = """
+    import pickle
+
+    import numpy as np
+
+    import skdl
+    from skdl.backend import keras
+    from tests.estimators.samples import LABELS, TOKENS, X, amounts, outputs, small
+
+    assert keras.config.backend() == "torch"
+    prices = 1e5 + 1e4 * amounts
+    text = {"embedding_dim": 8, "epochs": 8}
+    regressor = small(skdl.DenseRegressor, epochs=8, metrics=["mae"], validation_split=0.2)
+    cases = [
+        (small(skdl.DenseClassifier), X, LABELS),
+        (small(skdl.CNNClassifier, **text), TOKENS, LABELS),
+        (small(skdl.LSTMClassifier, **text), TOKENS, LABELS),
+        (regressor, X, prices),
+    ]
+    for network, rows, target in cases:
+        assert network.fit(rows, target).score(rows, target) > 0.8, network
+        restored = pickle.loads(pickle.dumps(network))
+        np.testing.assert_allclose(outputs(restored, rows), outputs(network, rows), rtol=1e-5)
+
+    error = np.abs(regressor.predict(X) - prices).mean()
+    assert 0.3 * error < regressor.history_["val_mae"][-1] < 3 * error  # in the target's units
+"""
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
+def test_each_family_fits_and_predicts_on_torch():
+    assert run_python(EACH_FAMILY, KERAS_BACKEND="torch").stdout == ""
