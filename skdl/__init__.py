@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from skdl.estimators.cnn import CNNClassifier, CNNRegressor
     from skdl.estimators.dense import DenseClassifier, DenseRegressor
     from skdl.estimators.lstm import LSTMClassifier, LSTMRegressor
-    from skdl.estimators.wrappers import KerasClassifier, KerasRegressor
+    from skdl.estimators.wrappers.classes import KerasClassifier, KerasRegressor
     from skdl.forecasting import Forecaster, sliding_windows
     from skdl.plotting import HistoryDisplay, SearchDisplay
     from skdl.preprocessing import ChannelScaler
@@ -29,8 +29,8 @@ _MODULES = {
     "Forecaster": "forecasting",
     "GloveVectorizer": "text.glove_vectorizer",
     "HistoryDisplay": "plotting",
-    "KerasClassifier": "estimators.wrappers",
-    "KerasRegressor": "estimators.wrappers",
+    "KerasClassifier": "estimators.wrappers.classes",
+    "KerasRegressor": "estimators.wrappers.classes",
     "LSTMClassifier": "estimators.lstm",
     "LSTMRegressor": "estimators.lstm",
     "SearchDisplay": "plotting",

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
-__all__ = ["keras", "ops", "private_random_state"]
+__all__ = ["keras", "ops", "private_random_state", "random_lock"]
 
 
 @contextmanager
@@ -30,6 +30,24 @@ def _quiet_start() -> Iterator[None]:
         os.close(stderr)
 
 
+@contextmanager
+def _explained_failure() -> Iterator[None]:
+    remedies = {
+        "jax": 'In your clone of skdl, run: pip install ".[jax]"',
+        "torch": "Run: pip install torch",
+    }
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name not in remedies:
+            raise
+        message = f"Keras is set to use {error.name}, which is not installed."
+        raise ImportError(f"{message} {remedies[error.name]}") from error
+    except AttributeError as error:
+        # "from skdl import name" would swallow it, and say that skdl lacks the name.
+        raise ImportError(f"Keras or its back end could not be imported: {error}") from error
+
+
 # By default each process claims a whole GPU, which leaves none for other workers.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -41,14 +59,14 @@ if os.environ.get("OMP_NUM_THREADS", "").isdigit():
     for _variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "PJRT_NPROC"):
         os.environ.setdefault(_variable, os.environ["OMP_NUM_THREADS"])
 
-with _quiet_start():
+with _quiet_start(), _explained_failure():
     import keras
     from keras import ops
 
     # Under any back end, Keras imports TensorFlow the first time that it writes a config.
     keras.saving.serialize_keras_object(keras.initializers.Zeros())
 
-_random_lock = threading.RLock()
+random_lock = threading.RLock()
 
 
 def _nameless_variables() -> AbstractContextManager[object]:
@@ -62,20 +80,23 @@ def _nameless_variables() -> AbstractContextManager[object]:
 
 
 @contextmanager
-def private_random_state(seed: int = 0) -> Iterator[None]:
-    """Seed Python's and NumPy's global generators for the block, then put them back.
+def private_random_state(seed: int | None = None) -> Iterator[None]:
+    """Put Python's global generator back after the block. With `seed`, NumPy's too, both seeded.
 
     Keras takes the seed of every unseeded layer from Python's generator, so all
     model building goes through here, one thread at a time.
     """
-    with _random_lock, _nameless_variables(), warnings.catch_warnings():
+    with random_lock, _nameless_variables(), warnings.catch_warnings():
         # Keras says this of recurrent layers, which do use the mask that they are given.
         warnings.filterwarnings("ignore", r"Layer 'hidden_\d+' .* with a mask attached")
-        python_state, numpy_state = random.getstate(), np.random.get_state()
-        random.seed(seed)
-        np.random.seed(seed)
+        python_state = random.getstate()
+        numpy_state = None if seed is None else np.random.get_state()
+        if seed is not None:
+            random.seed(seed)
+            np.random.seed(seed)
         try:
             yield
         finally:
             random.setstate(python_state)
-            np.random.set_state(numpy_state)
+            if numpy_state is not None:
+                np.random.set_state(numpy_state)

@@ -1,18 +1,19 @@
 """A model's description as data, which decides who may share a compiled program."""
 
 import copy
-import inspect
 import json
 import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 from skdl.backend import keras, private_random_state
 
 Config = dict[str, Any]
 
+_FUNCTIONS = (FunctionType, MethodType, BuiltinFunctionType)
 # These hold code, or state outside their variables.
 _OPAQUE_LAYERS = re.compile(r"\.(lambda_layer|tfsm_layer|jax_layer|torch_utils|preprocessing\.)")
 
@@ -102,7 +103,7 @@ def _is_stock_layer(layer: keras.Layer) -> bool:
     if getattr(layer, "rate", None) == 0 and layer.variables:
         return False
     # A config calls any function named "relu" just that, so look at the functions themselves.
-    functions = [value for value in vars(layer).values() if inspect.isroutine(value)]
+    functions = [value for value in vars(layer).values() if isinstance(value, _FUNCTIONS)]
     if not all(_in_keras(function.__module__) for function in functions):
         return False
     # Likewise for a constraint or regularizer that was put straight on a variable.

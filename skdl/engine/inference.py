@@ -1,8 +1,10 @@
 """Runs a model forwards by the fastest route that gives Keras's result."""
 
 import copy
+import logging
 import weakref
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +22,7 @@ from skdl.engine.rewrites import prefers_native, run_chain, run_native
 from skdl.engine.table import check_ids
 from skdl.engine.variables import view
 
+_USUAL_BATCH = 64
 _BATCH_BYTES = 2**25  # of dense input, for models that Keras runs itself
 
 
@@ -48,12 +51,28 @@ def predict(model: keras.Model, x: Any, batch_size: int | None = None) -> Any:
             return run_dense_stack(chain, reading.layers, x)
         if driver and (not chain.uses_masks or (chain.ignores_padding and tokens)):
             return _predict_compiled(reading, chain, x)
-    return _in_batches(model.predict_on_batch, x, batch_size)
+    with _quiet_retracing():
+        return _in_batches(model.predict_on_batch, x, batch_size)
 
 
 def predict_eagerly(model: keras.Model, x: Any) -> Any:
     """The same without compiling anything, for a model that is run only once."""
     return _in_batches(lambda batch: ops.convert_to_numpy(model(batch, training=False)), x, None)
+
+
+@contextmanager
+def _quiet_retracing() -> Iterator[None]:
+    """TensorFlow takes the many models of a search for one function that is traced too often."""
+
+    def worth_saying(record: logging.LogRecord) -> bool:
+        return "triggered tf.function retracing" not in record.getMessage()
+
+    logger = logging.getLogger("tensorflow")
+    logger.addFilter(worth_saying)
+    try:
+        yield
+    finally:
+        logger.removeFilter(worth_saying)
 
 
 def _in_batches(forward: Callable[[Any], Any], x: Any, batch_size: int | None) -> Any:
@@ -125,21 +144,28 @@ def _predict_compiled(reading: _Reading, chain: Chain, x: Any) -> np.ndarray:
     embeds = chain.links[0].kind == "Embedding"
     if embeds:
         check_ids(x.ids if isinstance(x, Ragged) else x, reading.layers[0].input_dim)
-    large = 64 if driver.on_cpu() else 1024
-    size = 1 if rows == 1 else large if rows >= large else large // 4
+    native = prefers_native(chain, reading.layers, _USUAL_BATCH, x.shape[-1])
+    size = _batch_size(chain, rows)
     if chain.uses_masks:
         batches = _packed(reading.layers[0], x, size)
     else:
         batches = _padded(x, size, "int32" if embeds else "float32")
     weights = [driver.tensor(weight) for weight in _weights(chain, reading.layers)]
     outputs = np.empty((rows, reading.output.shape[1]), np.float32)
-    native = prefers_native(chain, reading.layers, large, x.shape[-1])
     with borrow(
         (reading.key, native), lambda: _Forward(blueprint.build(), chain, native)
     ) as forward:
         for index, batch in batches:
             outputs[index] = forward(weights, batch, size)[: len(index)]
     return outputs
+
+
+def _batch_size(chain: Chain, rows: int) -> int:
+    """One of a few sizes, as each is compiled. Larger batches pay off only for many rows."""
+    if rows < _USUAL_BATCH:
+        return 1 if rows == 1 else 16
+    outgrows_cache = driver.on_cpu() and any(link.kind == "Conv2D" for link in chain.links)
+    return 256 if rows >= 2**13 and not outgrows_cache else _USUAL_BATCH
 
 
 def _padded(x: Any, size: int, dtype: str) -> Iterator[tuple[np.ndarray, Any]]:

@@ -14,6 +14,7 @@ from skdl.engine.batches import Padding, exact_chunks, padded_chunks, read_ahead
 from skdl.engine.cache import borrow
 from skdl.engine.chain import Chain
 from skdl.engine.data import Ragged, Rows
+from skdl.engine.drivers import driver
 from skdl.engine.plan import Logs, Plan
 from skdl.engine.program import Program
 from skdl.engine.routes import Route
@@ -39,18 +40,20 @@ class Session:
     def pull(self) -> None:
         """Copy the state of the caller's model into the program."""
         for theirs, ours, is_weight in self._pairs():
-            value = variables.view(theirs)
             if self.table and theirs.shape != ours.shape:
-                value = self.table.shrink(value, is_weight=is_weight)
-            variables.write([ours], [value.reshape(ours.shape).copy()])
+                small = self.table.shrink(variables.view(theirs), is_weight=is_weight)
+                ours.assign(small.reshape(ours.shape))
+            else:
+                driver.copy_value(theirs, ours)
 
     def push(self) -> None:
         """Copy the program's state into the caller's model."""
         for theirs, ours, is_weight in self._pairs():
-            value = variables.view(ours).copy()
             if self.table and theirs.shape != ours.shape:
-                value = self.table.expand(value, variables.view(theirs), is_weight=is_weight)
-            variables.write([theirs], [value])
+                small, full = variables.view(ours), variables.view(theirs)
+                theirs.assign(self.table.expand(small, full, is_weight=is_weight))
+            else:
+                driver.copy_value(ours, theirs)
 
     def publish(self) -> None:
         """Bring the caller's model up to date in the middle of a run."""
@@ -60,9 +63,9 @@ class Session:
     def _pairs(self) -> list[tuple[keras.Variable, keras.Variable, bool]]:
         if self.program.model is self.model:
             return []
-        both = map(variables.state_variables, (self.model, self.program.model))
+        theirs, ours = map(variables.state_variables, (self.model, self.program.model))
         weights = len(self.model.variables)
-        return [(*pair, at < weights) for at, pair in enumerate(zip(*both, strict=True))]
+        return [(*pair, at < weights) for at, pair in enumerate(zip(theirs, ours, strict=True))]
 
     def _run(self, rows: Rows, order: np.ndarray, *, training: bool) -> Logs:
         size, limit = self.plan.batch_size, self.program.step_limit

@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from skdl.backend import keras
 from skdl.checks import check_integer
 from skdl.engine import Rows
-from skdl.estimators.base import Data, Network
+from skdl.estimators.base import Network
 from skdl.estimators.compiling import check_loss, name_of
 from skdl.estimators.defaults import Defaults, Job, autoencoder_defaults
 from skdl.estimators.documentation import documented
-from skdl.estimators.inputs import check_input, check_sample_weight
+from skdl.estimators.fitting import finite_outputs
+from skdl.estimators.inputs import Data, check_input, check_sample_weight
 from skdl.estimators.settings import MAX_UNITS, is_auto
 from skdl.networks import Body, Head, autoencoder_network
 from skdl.text.sequences import TokenSequences
@@ -66,7 +67,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
     def transform(self, X: Any) -> np.ndarray:
         """The bottleneck's `n_components` values for each row."""
         x = self._checked_input(X)
-        return self._run(self._encoder, x)
+        return finite_outputs(self._encoder, x)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The rows that these codes stand for, in the shape and units of the training data."""
@@ -77,14 +78,16 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
                 f"X has {codes.shape[1]} columns, but the bottleneck has {self._n_features_out}. "
                 "Pass the output of transform."
             )
-        rebuilt = self._run(self._decoder, codes) * self._scale + self._offset
+        rebuilt = finite_outputs(self._decoder, codes) * self._scale + self._offset
         return rebuilt.reshape(-1, *self._row_shape)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus each row's mean squared reconstruction error: the lower, the more unusual."""
         x = self._checked_input(X)
         errors = [
-            np.mean(np.square(np.asarray(self._run(self._network, x[block]) - x[block])), axis=1)
+            np.mean(
+                np.square(np.asarray(finite_outputs(self._network, x[block]) - x[block])), axis=1
+            )
             for block in gen_batches(x.shape[0], max(_BLOCK_VALUES // x.shape[1], 1))
         ]
         return -np.concatenate(errors) * self._scale**2

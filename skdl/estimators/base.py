@@ -16,7 +16,7 @@ from skdl.engine import Plan, Rows
 from skdl.engine.serialization import pack_model, unpack_model
 from skdl.estimators import compiling, fitting
 from skdl.estimators.defaults import Defaults
-from skdl.estimators.inputs import check_input, engine_input
+from skdl.estimators.inputs import Data, check_input, engine_input
 from skdl.estimators.progress import CallbackSupportMixin
 from skdl.estimators.settings import Settings, resolve, stops_early, validation_share
 from skdl.estimators.splitting import hold_out
@@ -31,16 +31,6 @@ _RUN_PARAMETERS = {
     *("early_stopping", "patience", "validation_split"),
     *("memory", "warm_start", "random_state", "verbose"),
 }
-
-
-@dataclass(frozen=True)
-class Data:
-    """The arguments of one call to `fit`, or their validation counterparts."""
-
-    X: Any
-    y: Any = None
-    weights: Any = None
-    classes: Any = None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -231,16 +221,6 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self._network_input(check_input(self, X, reset=False))
-
-    def _run(self, model: keras.Model, x: Any) -> np.ndarray:
-        with np.errstate(over="ignore", invalid="ignore"):
-            outputs = engine.predict(model, x)
-        if not np.isfinite(outputs).all():
-            raise ValueError(
-                "The network's output is not finite: X holds values too large for float32, or "
-                "training diverged. Scale X, for example with StandardScaler in a Pipeline."
-            )
-        return outputs
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_network" in vars(self)

@@ -9,8 +9,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from skdl.backend import keras
-from skdl.estimators.base import Data
 from skdl.estimators.compiling import as_list, name_of
+from skdl.estimators.inputs import Data
 from skdl.estimators.labels import check_labels, class_weights, label_codes, one_hot
 from skdl.estimators.settings import is_auto
 from skdl.estimators.supervised import SupervisedNetwork

@@ -71,7 +71,7 @@ def check_activation(activation: Any) -> Any:
 
 def check_loss(loss: Any) -> Any:
     check_identifier("loss", loss)
-    if isinstance(loss, keras.Loss) and getattr(loss, "from_logits", False):
+    if isinstance(loss, keras.Loss) and loss.get_config().get("from_logits"):
         raise ValueError(
             "loss has from_logits=True, but the output layer is not one of logits. Remove it."
         )

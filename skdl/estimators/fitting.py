@@ -1,4 +1,4 @@
-"""The steps of `fit` that the ready-made estimators and the Keras wrappers share."""
+"""The steps of `fit` and `predict` that the ready-made estimators and the Keras wrappers share."""
 
 import os
 from collections.abc import Iterator
@@ -13,9 +13,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from skdl.backend import keras
+from skdl.backend import keras, random_lock
 from skdl.checks import check_integer
-from skdl.engine import Plan, Progress, Rows, train
+from skdl.engine import Plan, Progress, Rows, predict, train
 from skdl.engine.data import bucket, count_rows
 from skdl.engine.reuse import explain_no_reuse
 from skdl.engine.serialization import pack_state, restore_state
@@ -29,7 +29,8 @@ def draw_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**32))
     if random_state is None or isinstance(random_state, np.random.RandomState):
-        return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
+        with random_lock:  # a build function in another thread may have seeded NumPy
+            return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
     return check_integer("random_state", random_state, 0, 2**32 - 1)
 
 
@@ -73,6 +74,17 @@ def run_training(
     plan = replace(plan, batch_size=min(plan.batch_size, max(whole, _SMALL_BATCH)))
     with reporting(estimator, plan.epochs, show_bar, X, y) as on_epoch:
         return train(model, rows, replace(plan, on_epoch=on_epoch), validation, folder)
+
+
+def finite_outputs(model: keras.Model, x: Any, batch_size: int | None = None) -> Any:
+    with np.errstate(over="ignore", invalid="ignore"):
+        outputs = predict(model, x, batch_size)
+    if isinstance(outputs, np.ndarray) and not np.isfinite(outputs).all():
+        raise ValueError(
+            "The network's output is not finite: X holds values too large for float32, or "
+            "training diverged. Scale X, for example with StandardScaler in a Pipeline."
+        )
+    return outputs
 
 
 def extended_history(history: dict[str, list], more: dict[str, list]) -> dict[str, list]:

@@ -1,5 +1,6 @@
 """Checks X and sample weights, and hands them over in the forms that the engine takes."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,24 @@ _TEXT_REMEDY = (
     "X holds strings, but a network needs numbers. In a Pipeline, put SequenceVectorizer, "
     "GloveVectorizer or TfidfVectorizer before it for text, or OneHotEncoder for categories."
 )
+
+
+@dataclass(frozen=True)
+class Data:
+    """The arguments of one call to `fit`, or their validation counterparts."""
+
+    X: Any
+    y: Any = None
+    weights: Any = None
+    classes: Any = None
+
+
+def validation_arguments(X_val: Any, y_val: Any, sample_weight_val: Any) -> Data | None:
+    if (X_val is None) != (y_val is None):
+        raise ValueError("X_val and y_val go together, but only one of them was given.")
+    if X_val is None and sample_weight_val is not None:
+        raise ValueError("sample_weight_val was given without X_val and y_val.")
+    return None if X_val is None else Data(X_val, y_val, sample_weight_val)
 
 
 def check_input(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:

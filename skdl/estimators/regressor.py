@@ -9,8 +9,8 @@ from sklearn.utils import check_array
 
 from skdl.backend import keras
 from skdl.checks import check_flag
-from skdl.estimators.base import Data
 from skdl.estimators.compiling import name_of
+from skdl.estimators.inputs import Data
 from skdl.estimators.supervised import SupervisedNetwork
 from skdl.networks import Head
 

@@ -11,10 +11,18 @@ from sklearn.utils import Tags
 from skdl.backend import keras
 from skdl.checks import check_flag, check_integer
 from skdl.engine import Rows
-from skdl.estimators.base import Auto, Data, Network
+from skdl.estimators.base import Auto, Network
 from skdl.estimators.compiling import check_loss
 from skdl.estimators.defaults import Job, Kind
-from skdl.estimators.inputs import check_input, check_same_rows, check_sample_weight, engine_input
+from skdl.estimators.fitting import finite_outputs
+from skdl.estimators.inputs import (
+    Data,
+    check_input,
+    check_same_rows,
+    check_sample_weight,
+    engine_input,
+    validation_arguments,
+)
 from skdl.estimators.settings import MAX_UNITS, auto, is_auto
 from skdl.networks import Body, Head, Tokens
 from skdl.text.sequences import TokenSequences
@@ -64,11 +72,7 @@ class SupervisedNetwork(Network):
             Validation rows, used in place of `validation_split`. In a Pipeline, name `X_val` in
             `transform_input`, so that it passes through the earlier steps.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together, but only one of them was given.")
-        if X_val is None and sample_weight_val is not None:
-            raise ValueError("sample_weight_val was given without X_val and y_val.")
-        given = None if X_val is None else Data(X_val, y_val, sample_weight_val)
+        given = validation_arguments(X_val, y_val, sample_weight_val)
         return self._fit(Data(X, y, sample_weight), given, partial=False)
 
     def _check_data(self, data: Data, *, reset: bool) -> Data:
@@ -109,7 +113,7 @@ class SupervisedNetwork(Network):
 
     def _outputs(self, X: Any) -> np.ndarray:
         x = self._checked_input(X)
-        return self._run(self._network, x)
+        return finite_outputs(self._network, x)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -38,6 +38,7 @@ def recurrent_network(
             kernel_initializer=stack.initializer(weights),
             recurrent_initializer=keras.initializers.Orthogonal(seed=stack.seed()),
             return_sequences=sequences,
+            seed=stack.seed(),
             **options,
         )
 

@@ -24,6 +24,10 @@ def view(variable: keras.Variable) -> np.ndarray:
     return np.asarray(variable.value)
 
 
+def copy_value(source: keras.Variable, target: keras.Variable) -> None:
+    target.assign(source.value)
+
+
 def _pure(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable[..., Any]:
     def call(values: Sequence[Any], *arguments: Any) -> tuple[Any, list[Any]]:
         mapping = list(zip(variables, values, strict=True))

@@ -29,6 +29,11 @@ def view(variable: keras.Variable) -> np.ndarray:
     return variable.numpy()
 
 
+def copy_value(source: keras.Variable, target: keras.Variable) -> None:
+    """Cheaper than `assign`. The two share a buffer until either is written to."""
+    tf.raw_ops.AssignVariableOp(resource=target.value.handle, value=tensor(source))
+
+
 def to_device(array: np.ndarray) -> Any:
     if on_cpu() and array.nbytes > 2**16 and array.flags.writeable and not array.ctypes.data % 64:
         return tf.experimental.dlpack.from_dlpack(array.__dlpack__())

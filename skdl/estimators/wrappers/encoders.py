@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator
 
 from skdl.backend import keras
 from skdl.estimators.compiling import name_of
-from skdl.estimators.keras_copies import is_own
 from skdl.estimators.labels import check_labels, label_codes, one_hot
+from skdl.estimators.wrappers.keras_copies import is_own
 
 
 class FeatureEncoder(BaseEstimator):

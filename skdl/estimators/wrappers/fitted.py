@@ -10,27 +10,32 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
-from skdl import engine
 from skdl.backend import keras
 from skdl.checks import check_flag
 from skdl.engine import Plan, Rows
 from skdl.engine.callbacks import fresh
 from skdl.engine.data import count_rows, take_batch
 from skdl.estimators import fitting
-from skdl.estimators.base import Data
-from skdl.estimators.inputs import check_input, check_same_rows, check_sample_weight, engine_input
+from skdl.estimators.inputs import (
+    Data,
+    check_input,
+    check_same_rows,
+    check_sample_weight,
+    engine_input,
+    validation_arguments,
+)
 from skdl.estimators.progress import CallbackSupportMixin
 from skdl.estimators.splitting import hold_out
-from skdl.estimators.wrapper_building import layout_of
-from skdl.estimators.wrapper_encoders import FeatureEncoder, LabelEncoder, NumberEncoder, as_arrays
-from skdl.estimators.wrapper_options import (
+from skdl.estimators.wrappers.building import layout_of
+from skdl.estimators.wrappers.encoders import FeatureEncoder, LabelEncoder, NumberEncoder, as_arrays
+from skdl.estimators.wrappers.options import (
     FitOptions,
     check_batch_size,
     check_validation_split,
     read_fit_options,
 )
-from skdl.estimators.wrapper_routing import watches_predict
-from skdl.estimators.wrapper_storage import StoredWrapper
+from skdl.estimators.wrappers.routing import watches_predict
+from skdl.estimators.wrappers.storage import StoredWrapper
 from skdl.text.sequences import TokenSequences
 
 _PRIVATE_STATE = ("_recipe", "_built", "_units")
@@ -78,9 +83,7 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         **kwargs
             Arguments of Keras's `fit`. They override the parameters.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together, but only one of them was given.")
-        given = None if X_val is None else Data(X_val, y_val, sample_weight_val)
+        given = validation_arguments(X_val, y_val, sample_weight_val)
         return self._learn(Data(X, y, sample_weight), given, kwargs, partial=False)
 
     def initialize(self, X: Any, y: Any = None) -> Self:
@@ -259,14 +262,7 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
                 return model.predict(
                     whole, batch_size=size, verbose=0, callbacks=callbacks, **options
                 )
-        with np.errstate(over="ignore", invalid="ignore"):
-            outputs = engine.predict(model, x, size)
-        if isinstance(outputs, np.ndarray) and not np.isfinite(outputs).all():
-            raise ValueError(
-                "The model's output is not finite: X holds values too large for float32, or "
-                "training diverged. Scale X, for example with StandardScaler in a Pipeline."
-            )
-        return outputs
+        return fitting.finite_outputs(model, x, size)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self.initialized_

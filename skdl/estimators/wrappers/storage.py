@@ -11,8 +11,8 @@ from sklearn.base import clone
 from skdl.backend import keras
 from skdl.engine.blueprint import trainable_flags
 from skdl.engine.serialization import pack_state, restore_state
-from skdl.estimators import keras_copies
-from skdl.estimators.frozen import freeze, thaw, thaw_on_call
+from skdl.estimators.wrappers import keras_copies
+from skdl.estimators.wrappers.frozen import freeze, thaw, thaw_on_call
 from skdl.storage import VersionedEstimator
 
 _BUILD_FUNCTIONS = ("model", "build_fn")

@@ -12,8 +12,8 @@ from skdl.backend import keras
 from skdl.checks import check_flag
 from skdl.engine import Rows, variables
 from skdl.estimators.compiling import name_of
-from skdl.estimators.keras_copies import is_own
 from skdl.estimators.settings import is_auto
+from skdl.estimators.wrappers.keras_copies import is_own
 
 # One offset for each column, one scale for all, and the factor that the scale puts on the loss.
 Units = tuple[np.ndarray, float, float]

@@ -10,22 +10,22 @@ from sklearn.utils import Tags
 
 from skdl.backend import keras
 from skdl.checks import check_flag
-from skdl.estimators import wrapper_docs
 from skdl.estimators.compiling import as_list
 from skdl.estimators.inputs import check_sample_weight
-from skdl.estimators.keras_copies import fresh_copy
-from skdl.estimators.wrapper_building import build_afresh, create_weights
-from skdl.estimators.wrapper_encoders import FeatureEncoder
-from skdl.estimators.wrapper_fitting import FittedWrapper
-from skdl.estimators.wrapper_names import (
+from skdl.estimators.wrappers import docs
+from skdl.estimators.wrappers.building import build_afresh, create_weights
+from skdl.estimators.wrappers.encoders import FeatureEncoder
+from skdl.estimators.wrappers.fitted import FittedWrapper
+from skdl.estimators.wrappers.keras_copies import fresh_copy
+from skdl.estimators.wrappers.names import (
     Arguments,
     build_arguments,
     build_function,
     check_names,
     other_spelling,
 )
-from skdl.estimators.wrapper_roles import ClassifierRole, RegressorRole
-from skdl.estimators.wrapper_routing import routable
+from skdl.estimators.wrappers.roles import ClassifierRole, RegressorRole
+from skdl.estimators.wrappers.routing import routable
 
 
 @contextmanager
@@ -215,7 +215,7 @@ class _Wrapper(FittedWrapper, scikeras.BaseWrapper):
 
 
 class KerasClassifier(ClassifierRole, _Wrapper, scikeras.KerasClassifier):
-    __doc__ = wrapper_docs.CLASSIFIER
+    __doc__ = docs.CLASSIFIER
 
     def __init__(
         self,
@@ -243,7 +243,7 @@ class KerasClassifier(ClassifierRole, _Wrapper, scikeras.KerasClassifier):
 
 
 class KerasRegressor(RegressorRole, _Wrapper, scikeras.KerasRegressor):
-    __doc__ = wrapper_docs.REGRESSOR
+    __doc__ = docs.REGRESSOR
 
     def __init__(
         self,

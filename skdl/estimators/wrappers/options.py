@@ -6,7 +6,7 @@ from typing import Any
 
 from skdl.checks import check_flag, check_integer, check_number, suggest
 from skdl.estimators.settings import is_auto
-from skdl.estimators.wrapper_names import KERAS_OPTIONS
+from skdl.estimators.wrappers.names import KERAS_OPTIONS
 
 _KERAS_BATCH_SIZE = 32
 

@@ -10,7 +10,7 @@ from typing import Any
 import cloudpickle
 
 from skdl.backend import keras
-from skdl.estimators import keras_copies
+from skdl.estimators.wrappers import keras_copies
 
 # The version of Python, where the pickle holds its byte code, and the pickle.
 Frozen = tuple[str | None, bytes]

@@ -8,13 +8,12 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.class_weight import compute_sample_weight
 
 from skdl.engine import Plan, Rows
-from skdl.estimators.base import Data
-from skdl.estimators.inputs import check_sample_weight
+from skdl.estimators.inputs import Data, check_sample_weight
 from skdl.estimators.labels import class_weights, label_codes
-from skdl.estimators.wrapper_encoders import LabelEncoder, NumberEncoder
-from skdl.estimators.wrapper_fitting import FittedWrapper
-from skdl.estimators.wrapper_options import FitOptions
-from skdl.estimators.wrapper_scaling import (
+from skdl.estimators.wrappers.encoders import LabelEncoder, NumberEncoder
+from skdl.estimators.wrappers.fitted import FittedWrapper
+from skdl.estimators.wrappers.options import FitOptions
+from skdl.estimators.wrappers.scaling import (
     Folding,
     Units,
     choose_units,

@@ -9,8 +9,8 @@ import numpy as np
 from skdl.backend import keras
 from skdl.checks import suggest
 from skdl.estimators.compiling import check_identifier, name_of
-from skdl.estimators.keras_copies import fresh_copy, is_own
-from skdl.estimators.wrapper_names import Arguments
+from skdl.estimators.wrappers.keras_copies import fresh_copy, is_own
+from skdl.estimators.wrappers.names import Arguments
 
 _MODULES = {"optimizer": keras.optimizers, "loss": keras.losses, "metrics": keras.metrics}
 _PREDICT_HOOKS = [name for name in vars(keras.callbacks.Callback) if name.startswith("on_predict")]
