@@ -22,8 +22,11 @@ def score(data: Data, truth: np.ndarray, predicted: np.ndarray) -> float:
     return float((r2_score if data.regression else accuracy_score)(truth, predicted))
 
 
-def time_training(name: str, contender_name: str, smoke: bool, n_jobs: int = 1) -> Figures:
+def time_training(
+    name: str, contender_name: str, smoke: bool, n_jobs: int = 1, **changes: Any
+) -> Figures:
     workload, contender = WORKLOADS[name], CONTENDERS[contender_name]
+    workload = replace(workload, network=replace(workload.network, **changes))
     import_seconds = contender.start(workload.network.reads_text)
     raw = workload.load(smoke)
     data = contender.prepare(workload, raw)
