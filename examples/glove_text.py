@@ -32,7 +32,7 @@ def main(small: bool = False) -> None:
     print(f"The best network, held-out: {search.score(X_test, y_test):.3f}")
 
     # A word that no training text holds still has its GloVe vector.
-    reviews = ["It is splendid.", "It is shoddy."]
+    reviews = ["It is marvellous.", "It is shoddy."]
     for review, (_, positive) in zip(reviews, search.predict_proba(reviews), strict=True):
         print(f"{review} Chance that it is positive: {positive:.3f}")
 
