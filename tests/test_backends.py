@@ -32,6 +32,31 @@ EACH_FAMILY = """
     assert 0.3 * error < regressor.history_["val_mae"][-1] < 3 * error  # in the target's units
 """
 
+BROKEN_PACKAGE = """
+    import sys
+
+    class Finder:
+        def find_spec(self, name, *_):
+            if name == {name!r}:
+                raise {error}
+
+    sys.meta_path.insert(0, Finder())
+    from skdl import DenseClassifier
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "error", "ending"),
+    [
+        ("jax", "ModuleNotFoundError(name=name)", 'pip install ".[jax]"'),
+        ("torch", "ModuleNotFoundError(name=name)", "pip install torch"),
+        ("tensorflow", "AttributeError('a clash of versions')", "a clash of versions"),
+    ],
+)
+def test_a_back_end_that_cannot_be_imported_is_explained(name, error, ending):
+    script = BROKEN_PACKAGE.format(name=name, error=error)
+    assert run_python(script, status=1, KERAS_BACKEND=name).stderr.strip().endswith(ending)
+
 
 @pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
 def test_each_family_fits_and_predicts_on_torch():
