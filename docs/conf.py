@@ -16,10 +16,11 @@ autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
     "inherited-members": True,
-    # scikit-learn's own methods, whose docstrings link into its site.
+    # scikit-learn's and SciKeras's own members, whose docstrings link into their sites.
     "exclude-members": """get_params, set_params, set_output, set_callbacks, get_metadata_routing,
         set_fit_request, set_partial_fit_request, set_predict_request, set_predict_proba_request,
-        set_score_request, set_transform_request, set_inverse_transform_request""",
+        set_score_request, set_transform_request, set_inverse_transform_request,
+        scorer, initialized_""",
 }
 napoleon_google_docstring = False
 napoleon_use_ivar = True

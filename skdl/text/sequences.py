@@ -160,6 +160,19 @@ class TokenSequences:
             raise ValueError("TokenSequences are ragged, so padding them makes a copy.")
         return np.asarray(self.padded(self.shape[1]), dtype=dtype)
 
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        # ColumnTransformer and FeatureUnion join columns, after which ids would pass for amounts.
+        axis = kwargs.get("axis", args[1] if len(args) > 1 else 0)
+        if func is np.hstack or (func is np.concatenate and axis in (1, -1)):
+            if len(args[0]) == 1:
+                return self
+            raise ValueError(
+                "TokenSequences cannot be joined with other columns, because a network would take "
+                "their word ids for quantities. Use GloveVectorizer or TfidfVectorizer for the "
+                "text column, or call np.asarray on them if your own model expects the ids."
+            )
+        return self.ids.__array_function__(func, (np.ndarray,), args, kwargs)
+
     def __repr__(self) -> str:
         return (
             f"<TokenSequences of shape {self.shape} with {len(self.ids):,} tokens, "

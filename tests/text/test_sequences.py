@@ -1,13 +1,15 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV, train_test_split
 
-from skdl import TokenSequences
+from skdl import SequenceVectorizer, TokenSequences
 
 ROWS = [[3, 1, 2], [], [9], [4, 4]]
 
@@ -79,3 +81,13 @@ def test_scikit_learn_splits_them():
 def test_padding_keeps_the_start_of_each_row(rows, width):
     padded = TokenSequences.from_ids(rows).padded(width)
     assert padded.tolist() == [(row + [0] * width)[:width] for row in rows]
+
+
+def test_word_ids_never_become_plain_columns():
+    table = pd.DataFrame({"text": ["good film", "bad"], "year": [1999, 2004]})
+    alone = make_column_transformer((SequenceVectorizer(), "text"))
+    tokens = alone.fit_transform(table)
+    assert tokens.lengths.tolist() == [2, 1]
+    assert np.count_nonzero(tokens) == 3
+    with pytest.raises(ValueError, match="GloveVectorizer"):
+        alone.set_params(remainder="passthrough").fit_transform(table)

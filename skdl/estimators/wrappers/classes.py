@@ -84,6 +84,10 @@ class _Wrapper(FittedWrapper, scikeras.BaseWrapper):
         """The number of epochs in `history_`."""
         return max(map(len, getattr(self, "history_", {}).values()), default=0)
 
+    def predict(self, X: Any, **kwargs: Any) -> Any:
+        """Labels or values like those of y. `kwargs` are arguments of Keras's `predict`."""
+        return super().predict(X, **kwargs)
+
     def set_params(self, **params: Any) -> Self:
         """Set parameters, the build function's arguments and routed parameters among them."""
         present = self.get_params(deep=False)
@@ -240,6 +244,10 @@ class KerasClassifier(ClassifierRole, _Wrapper, scikeras.KerasClassifier):
         **kwargs: Any,
     ) -> None:
         self._store(locals())
+
+    def predict_proba(self, X: Any, **kwargs: Any) -> Any:
+        """One column of probabilities for each class, in the order of `classes_`."""
+        return super().predict_proba(X, **kwargs)
 
 
 class KerasRegressor(RegressorRole, _Wrapper, scikeras.KerasRegressor):
