@@ -50,7 +50,7 @@ class Blueprint:
 
 def describe_network(model: keras.Model) -> Config | None:
     """The model's config without its starting values, or None if that leaves something unsaid."""
-    if not all(map(_is_stock_layer, _all_layers(model))):
+    if repeats_layers(model) or not all(map(_is_stock_layer, _all_layers(model))):
         return None
     config = _without_start_values(model.get_config())
     return config if _is_stock_config(config) else None
@@ -78,6 +78,18 @@ def describe_training(model: keras.Model) -> Config | None:
 
 def trainable_flags(model: keras.Model) -> tuple[bool, ...]:
     return tuple(variable.trainable for variable in model.variables)
+
+
+def repeats_layers(model: keras.Layer) -> bool:
+    """A config drops a layer that a Sequential lists twice, and splits one that models share."""
+    listed = [
+        id(layer)
+        for holder in _all_layers(model)
+        if isinstance(holder, keras.Model)
+        for layer in holder.layers
+        if not isinstance(layer, keras.layers.InputLayer)
+    ]
+    return len(set(listed)) < len(listed)
 
 
 def _all_layers(layer: keras.Layer) -> Iterator[keras.Layer]:
@@ -150,6 +162,8 @@ def _anonymous(config: Config) -> Any:
         return numbers.setdefault(name, len(numbers))
 
     def walk(item: Any, field: str = "") -> Any:
+        if field == "dtype":  # a policy's name is its meaning
+            return item
         if field == "name" and isinstance(item, str):
             return number(item)
         if field in ("keras_history", "input_layers", "output_layers") and _is_reference(item):

@@ -5,6 +5,7 @@ from typing import Any
 
 from skdl.backend import keras
 from skdl.engine.blueprint import Config
+from skdl.engine.data import Ragged
 
 RECURRENT = ("LSTM", "GRU", "SimpleRNN", "Bidirectional")
 # Layers that treat each position of a sequence, and each row, on its own.
@@ -32,10 +33,18 @@ class Chain:
     links: tuple[Link, ...]
     # Whether padding tokens provably change nothing, so that they need not be computed.
     ignores_padding: bool
+    row_shape: tuple[int | None, ...]
 
     @property
     def uses_masks(self) -> bool:
         return any(link.masked or link.kind == "Blank" for link in self.links)
+
+    def takes(self, x: Any) -> bool:
+        """Rows of another shape are left to Keras, which adds or drops a last axis, or refuses."""
+        if len(x.shape) != len(self.row_shape) + 1:
+            return False
+        sizes = zip(self.row_shape, x.shape[1:], strict=True)
+        return isinstance(x, Ragged) or all(wanted in (None, size) for wanted, size in sizes)
 
     def layers(self, model: keras.Model) -> list[Any]:
         """The model's own layer for each link."""
@@ -52,7 +61,7 @@ def read_chain(model: keras.Model, config: Config) -> Chain | None:
         return None
     if any(link.kind == "Embedding" for link in links[1:]):
         return None
-    return Chain(tuple(links), _ignores_padding(links))
+    return Chain(tuple(links), _ignores_padding(links), model.inputs[0].shape[1:])
 
 
 def _sequential_links(model: keras.Sequential, config: Config) -> list[Link] | None:
@@ -81,7 +90,7 @@ def _functional_links(config: Config) -> list[Link] | None:
         arguments = [_source(argument) for argument in node["args"]]
         options = {name: _source(value) for name, value in node["kwargs"].items()}
         mask = options.pop("mask", None)
-        if options.pop("training", False) or options or mask not in (None, *flat_masks):
+        if options or mask not in (None, *flat_masks):
             return None
         if kind == "NotEqual" and arguments == [source["name"], 0]:
             flat_masks.add(entry["name"])

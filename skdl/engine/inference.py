@@ -45,7 +45,7 @@ def predict(model: keras.Model, x: Any, batch_size: int | None = None) -> Any:
     """`model.predict(x)`. `batch_size` matters only to models whose rows may interact."""
     reading = _read(model)
     chain = reading.chain
-    if chain and not keras.tree.is_nested(x):
+    if chain and not keras.tree.is_nested(x) and chain.takes(x):
         tokens = isinstance(x, Ragged)
         if reading.in_numpy and not tokens:
             return run_dense_stack(chain, reading.layers, x)

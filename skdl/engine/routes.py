@@ -77,6 +77,8 @@ def _compiled_route(model: keras.Model, sets: list[Rows], plan: Plan) -> Route:
 def _fits(chain: Chain, rows: Rows) -> bool:
     if any(map(keras.tree.is_nested, rows.parts)) or np.ndim(rows.weights) > 1:
         return False
+    if not chain.takes(rows.x):
+        return False
     return not chain.uses_masks or (chain.ignores_padding and isinstance(rows.x, Ragged))
 
 

@@ -30,6 +30,9 @@ class Session:
     validation: Rows | None
     padding: Padding | None = None
     table: Table | None = None
+    # The table's spare row starts as ones, and so records the weight decay of the whole run.
+    # This much of it has reached the rows that only the caller's model has.
+    settled: Any = 1.0
 
     def train_epoch(self, epoch: int) -> Logs:
         return self._run(self.rows, self.rows.order(self.plan.order_seed, epoch), training=True)
@@ -41,7 +44,7 @@ class Session:
         """Copy the state of the caller's model into the program."""
         for theirs, ours, is_weight in self._pairs():
             if self.table and theirs.shape != ours.shape:
-                small = self.table.shrink(variables.view(theirs), is_weight=is_weight)
+                small = self.table.shrink(variables.view(theirs), self.settled if is_weight else 0)
                 ours.assign(small.reshape(ours.shape))
             else:
                 driver.copy_value(theirs, ours)
@@ -50,15 +53,16 @@ class Session:
         """Copy the program's state into the caller's model."""
         for theirs, ours, is_weight in self._pairs():
             if self.table and theirs.shape != ours.shape:
-                small, full = variables.view(ours), variables.view(theirs)
-                theirs.assign(self.table.expand(small, full, is_weight=is_weight))
+                small = variables.view(ours).reshape(self.table.height, -1)
+                decay = self._settle(small[-1].copy()) if is_weight else 1
+                theirs.assign(self.table.expand(small, variables.view(theirs), decay))
             else:
                 driver.copy_value(ours, theirs)
 
-    def publish(self) -> None:
-        """Bring the caller's model up to date in the middle of a run."""
-        self.push()
-        self.pull()  # the decay that absent rows were owed is paid now
+    def _settle(self, spare: np.ndarray) -> np.ndarray:
+        """The decay since the last push. It exceeds one when earlier weights were restored."""
+        before, self.settled = self.settled, spare
+        return np.divide(spare, before, out=np.ones_like(spare), where=before != 0)
 
     def _pairs(self) -> list[tuple[keras.Variable, keras.Variable, bool]]:
         if self.program.model is self.model:

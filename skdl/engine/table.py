@@ -48,16 +48,15 @@ class Table:
             return replace(rows, x=replace(rows.x, ids=numbers[rows.x.ids]))
         return replace(rows, x=numbers[rows.x.astype(np.intp, copy=False)])
 
-    def shrink(self, full: np.ndarray, *, is_weight: bool) -> np.ndarray:
+    def shrink(self, full: np.ndarray, spare: Any) -> np.ndarray:
         small = np.zeros((self.height, full.shape[1]), full.dtype)
         small[: len(self.used)] = full[self.used]
-        # The spare row records how much weight decay the absent rows are owed.
-        small[-1] = is_weight
+        small[-1] = spare
         return small
 
-    def expand(self, small: np.ndarray, full: np.ndarray, *, is_weight: bool) -> np.ndarray:
-        small = small.reshape(self.height, -1)
-        full = full * small[-1] if is_weight and (small[-1] != 1).any() else full.copy()
+    def expand(self, small: np.ndarray, full: np.ndarray, decay: Any) -> np.ndarray:
+        """`decay` is the factor on the rows that were left out."""
+        full = full * decay if np.any(decay != 1) else full.copy()
         full[self.used] = small[: len(self.used)]
         return full
 

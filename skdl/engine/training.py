@@ -97,8 +97,8 @@ def _run_epochs(
             listeners.on_epoch_end(epoch, logs)
             session.pull()
             session.program.model.stop_training = session.model.stop_training
-        if supervisor.end_epoch(logs, session.publish) or session.model.stop_training:
+        if supervisor.end_epoch(logs, session.push) or session.model.stop_training:
             break
         if watched and session.plan.cosine:
-            session.publish()
+            session.push()
     return logs

@@ -196,6 +196,51 @@ def test_a_graph_of_stock_layers():
     compare(two_branches, TABLE, "shared")
 
 
+def test_a_layer_that_is_held_in_inference_mode():
+    def build():
+        inputs = keras.Input((70,))
+        hidden = layers.BatchNormalization()(layers.Dense(4)(inputs), training=False)
+        return keras.Model(inputs, layers.Dense(3, "softmax")(hidden))
+
+    compare(build, TABLE, "shared")
+
+
+def test_dropout_keeps_the_padded_route():
+    model = dense_network((70,), Body((4,), "relu", 0.5, True, seed=0), HEAD)
+    model.compile(adam(), "categorical_crossentropy")
+    route = choose_route(model, [Rows(TABLE, Y)], Plan(epochs=1, batch_size=BATCH, seed=0))
+    assert name_of(route) == ("padded" if COMPILES else "keras")
+
+
+@pytest.mark.parametrize(
+    ("build", "x"),
+    [
+        (lambda: stack((70, 1), layers.MaxPooling1D(7), layers.Flatten()), TABLE),
+        (lambda: stack((70,)), TABLE[..., None]),
+    ],
+    ids=["missing", "extra"],
+)
+def test_a_last_axis_of_one_is_adjusted(build, x):
+    compare(build, x, "shared")
+
+
+def test_too_few_columns_are_refused():
+    model = stack((80,))
+    model.compile(adam(), "categorical_crossentropy")
+    with pytest.raises(ValueError, match="80"):
+        engine.train(model, Rows(TABLE, Y), Plan(epochs=1, batch_size=BATCH, seed=0))
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_one_layer_in_two_places(nested):
+    def build():
+        shared = layers.Dense(4, "tanh")
+        places = [keras.Sequential([shared]) if nested else shared for _ in range(2)]
+        return stack((70,), layers.Dense(4), *places)
+
+    compare(build, TABLE, "own")
+
+
 def test_custom_code():
     def build():
         return stack((70,), layers.Dense(4), layers.Lambda(lambda x: x - keras.ops.mean(x * x, 0)))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 from skdl import engine
 from skdl.backend import keras, private_random_state
@@ -55,6 +56,32 @@ def test_functions_with_a_stock_name_are_told_apart():
     half, _ = run(network(activation=scaled(0.5)))
     assert not same_weights(stock, half)
     np.testing.assert_allclose(engine.predict(half, X), half.predict_on_batch(X), atol=1e-6)
+
+
+@compiled_only
+def test_precisions_share_no_program():
+    def key(policy):
+        model = keras.Sequential([keras.Input((4,)), layers.Dense(1, dtype=policy)])
+        model.compile("sgd", "mse")
+        return choose_route(model, [ROWS], Plan(epochs=1, batch_size=16, seed=0)).blueprint.key
+
+    assert len({key(policy) for policy in ("float32", "mixed_bfloat16", "float64")}) == 3
+
+
+@pytest.mark.parametrize(
+    "watcher",
+    [{}, {"callbacks": [callbacks.Callback()]}, {"on_epoch": lambda logs, update: update()}],
+    ids=["alone", "callback", "listener"],
+)
+def test_early_stopping_also_restores_the_rows_that_only_decay(watcher):
+    x = sparse.csr_array(np.pad(X, [(0, 0), (0, 200)]))
+    with private_random_state(0):
+        model = keras.Sequential([keras.Input((204,)), layers.Dense(1)])
+        model.compile(keras.optimizers.SGD(0.05, weight_decay=1.0), "mse")
+    unused = model.get_weights()[0][4:]
+    _, progress = run(model, Rows(x, -Y), Rows(x, Y), patience=2, **watcher)
+    assert (progress.best_epoch, progress.epochs) == (1, 3)
+    np.testing.assert_allclose(model.get_weights()[0][4:], unused * 0.95**4, rtol=1e-5)
 
 
 def test_a_layer_changed_after_it_was_built():

@@ -138,6 +138,17 @@ def test_adapted_layers_survive_a_pickle():
     np.testing.assert_allclose(reopened(model).model_(X), expected, 1e-5)
 
 
+def test_a_layer_that_is_listed_twice_is_not_lost_in_a_copy():
+    def build():
+        tanh = layers.Activation("tanh")
+        return keras.Sequential([keras.Input((3,)), layers.Dense(4), tanh, layers.Dense(1), tanh])
+
+    model = regressor(build).fit(X, y)
+    np.testing.assert_allclose(reopened(model).predict(X), model.predict(X), atol=1e-6)
+    with pytest.raises(ValueError, match="build function"):
+        regressor(build()).fit(X, y)
+
+
 def test_metrics_have_the_same_names_in_every_fit():
     def build():
         model = keras.Sequential([layers.Dense(1, "sigmoid")])

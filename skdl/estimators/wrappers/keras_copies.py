@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from skdl.backend import keras, private_random_state
+from skdl.engine.blueprint import repeats_layers
 from skdl.engine.serialization import pack_model, unpack_model
 
 STATEFUL = (keras.Layer, keras.Optimizer, keras.Metric)
@@ -55,6 +56,11 @@ def fresh_copy(value: Any) -> Any:
 def pack(item: Any) -> dict[str, Any]:
     """A config and arrays, and beside them the live code and attributes that a config omits."""
     if isinstance(item, keras.Layer):
+        if isinstance(item, keras.Model) and not is_own(item) and repeats_layers(item):
+            raise ValueError(
+                "The model lists one layer object twice, which Keras cannot store. Create a layer "
+                "for each place, or create the model in a build function."
+            )
         packed = pack_model(item)
     else:
         with warnings.catch_warnings(action="ignore"):  # about lambdas

@@ -9,7 +9,7 @@ from typing import Any, Self
 from sklearn.base import clone
 
 from skdl.backend import keras
-from skdl.engine.blueprint import trainable_flags
+from skdl.engine.blueprint import repeats_layers, trainable_flags
 from skdl.engine.serialization import pack_state, restore_state
 from skdl.estimators.wrappers import keras_copies
 from skdl.estimators.wrappers.frozen import freeze, thaw, thaw_on_call
@@ -46,7 +46,7 @@ class StoredWrapper(VersionedEstimator):
             state["history_"] = dict(state["history_"])
         if (model := state.get("model_")) is not None:
             as_built = built == (model, getattr(model, "optimizer", None))
-            if recipe and as_built and keras_copies.has_own_code(model):
+            if recipe and as_built and (keras_copies.has_own_code(model) or repeats_layers(model)):
                 state["_recipe"] = _with_code_frozen(recipe)
                 state["model_"] = pack_state(model) | {"trainable": trainable_flags(model)}
             else:
