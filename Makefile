@@ -25,7 +25,7 @@ lint: $(STAMP)-lint
 	$(BIN)/mypy
 
 docs: $(STAMP)-docs
-	$(BIN)/sphinx-build -W docs site
+	$(BIN)/sphinx-build -W --fresh-env docs site
 
 bench: $(STAMP)-peers
 	status=0; \

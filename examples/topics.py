@@ -1,4 +1,8 @@
-"""Six kinds of question, one of them rare, with and without class weights (Li and Roth 2002)."""
+"""Six kinds of question (Li and Roth 2002), and what class weights do for the rare one.
+
+A weight wins a class the doubtful rows. "What is X?" can ask for a description (DESC) or for an
+abbreviation's meaning (ABBR, under 2% of the questions), and "balanced" hands it to ABBR.
+"""
 
 import matplotlib.pyplot as plt
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -11,8 +15,8 @@ from skdl import DenseClassifier
 
 def main(small: bool = False) -> None:
     X_train, y_train, X_test, y_test = load_trec()
-    figure, axes = plt.subplots(1, 2, figsize=(11, 5), layout="constrained")
-    for class_weight, ax in zip((None, "balanced"), axes, strict=True):
+    figure, axes = plt.subplots(1, 3, figsize=(14, 5), layout="constrained")
+    for class_weight, ax in zip((None, {"ABBR": 3}, "balanced"), axes, strict=True):
         pipeline = make_pipeline(
             TfidfVectorizer(ngram_range=(1, 2), min_df=2),
             DenseClassifier(

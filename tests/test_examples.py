@@ -90,7 +90,7 @@ def test_house_prices(run):
 @needs_data
 def test_topics(run):
     assert min(figures(run("topics")).values()) > 0.6
-    plain, balanced = (ax.images[0].get_array() for ax in saved_axes("topics.png"))
+    plain, _, balanced = (ax.images[0].get_array() for ax in saved_axes("topics.png"))
     assert plain.shape == (6, 6)
     assert plain.sum() == balanced.sum() == 500
     assert balanced[:, 0].sum() > plain[:, 0].sum()  # the rare class is predicted more often
