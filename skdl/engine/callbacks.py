@@ -9,8 +9,9 @@ from skdl.backend import keras
 _BATCH_HOOKS = [
     f"on_{phase}batch_{edge}" for phase in ("", "train_", "test_") for edge in ("begin", "end")
 ]
-# These remember the best value that they have seen, from one fit into the next.
+# These keep their best value from one fit into the next, or a file that cannot be pickled.
 _REMEMBERING = (
+    keras.callbacks.CSVLogger,
     keras.callbacks.EarlyStopping,
     keras.callbacks.ReduceLROnPlateau,
     keras.callbacks.ModelCheckpoint,
@@ -38,4 +39,4 @@ def fresh(callbacks: Sequence[keras.callbacks.Callback]) -> Iterator[list]:
         yield ready
     finally:
         for callback in ready:
-            callback.set_model(None)
+            keras.callbacks.Callback.set_model(callback, None)  # an override may use the model

@@ -22,7 +22,8 @@ class _Batches(keras.utils.PyDataset):
         return math.ceil(len(self.order) / self._size)
 
     def __getitem__(self, number: int) -> Any:
-        return take_batch(self._rows.parts, self.order[number * self._size :][: self._size])
+        batch = take_batch(self._rows.parts, self.order[number * self._size :][: self._size])
+        return keras.tree.lists_to_tuples(batch)  # tf.data takes no lists
 
 
 def fit_with_keras(

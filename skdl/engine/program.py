@@ -49,7 +49,9 @@ class Program:
         }
 
     def _function(self, chunk: Chunk, arrays: list[Any], training: bool) -> Callable[..., Any]:
-        free_axes = 0 if self._padded else 2
+        # Keras weighs each output's reported loss by the batch size, if the graph knows it.
+        several_outputs = keras.tree.is_nested(chunk["data"][1])
+        free_axes = 0 if self._padded else 1 if several_outputs else 2
         shapes = tuple((array.dtype, array.shape[free_axes:]) for array in arrays)
         key = (training, len(chunk["data"]), type(chunk["data"][0]), shapes)
         if key not in self._functions:
@@ -137,4 +139,4 @@ class Program:
 
 def in_user_units(units: Any, *targets: Any) -> list[Any]:
     offset, scale = units
-    return [target * scale + offset for target in targets]
+    return [ops.cast(target, scale.dtype) * scale + offset for target in targets]

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -146,6 +148,45 @@ def test_a_batch_callback_goes_through_keras_with_the_same_result(options):
     for name, values in expected.history.items():
         assert progress.history[name] == pytest.approx(values, rel=1e-4)
     np.testing.assert_allclose(*(model.get_weights()[0] for model in models), atol=1e-5)
+
+
+def test_several_inputs_and_outputs_go_through_keras_with_the_same_result():
+    histories = []
+    for listeners in ([], [callbacks.TerminateOnNaN()]):
+        with private_random_state(0):
+            inputs = [keras.Input((2,), name=name) for name in ("left", "right")]
+            joined = layers.Concatenate()(inputs)
+            model = keras.Model(inputs, [layers.Dense(1, name=name)(joined) for name in "ab"])
+            model.compile("sgd", ["mse", "mae"], metrics=["mae", "mse"])
+        rows = Rows([X[:, :2], X[:, 2:]], [Y, -Y], np.abs(X[:, 3]))
+        histories.append(run(model, rows, rows, epochs=1, callbacks=listeners)[1].history)
+    ours, theirs = histories
+    assert ours.keys() == theirs.keys()
+    for name in ("loss", "a_mae", "b_mse", "val_loss"):
+        assert ours[name] == pytest.approx(theirs[name], rel=1e-4)
+    for prefix in ("", "val_"):  # a short last batch counts by its rows in each part too
+        parts = ours[f"{prefix}a_loss"][0] + ours[f"{prefix}b_loss"][0]
+        assert parts == pytest.approx(ours[f"{prefix}loss"][0], rel=1e-4)
+
+
+def test_callbacks_can_be_copied_after_a_fit(tmp_path):
+    class Counter(callbacks.Callback):
+        def set_model(self, model):
+            super().set_model(model)
+            self.layers = len(model.layers)
+
+    listeners = [Counter(), callbacks.CSVLogger(tmp_path / "log.csv")]
+    run(callbacks=listeners)
+    counter, _ = copy.deepcopy(listeners)
+    assert (counter.layers, counter.model) == (3, None)
+    assert len((tmp_path / "log.csv").read_text().splitlines()) == 5
+
+
+def test_metrics_get_the_users_units_under_mixed_precision():
+    model = keras.Sequential([keras.Input((4,)), layers.Dense(1, dtype="mixed_bfloat16")])
+    model.compile("sgd", "mae", metrics=["mae"])
+    history = run(model, epochs=1, target_units=(np.float32([5]), np.float32([100])))[1].history
+    assert history["mae"][0] == pytest.approx(100 * history["loss"][0], rel=1e-3)
 
 
 def test_cosine_schedule_is_undone_afterwards():
