@@ -91,14 +91,13 @@ class Stack:
 
     def hidden(self, kind: type, units: int, window: int = 1, **options: Any) -> None:
         """A dense or convolutional layer, with its batch norm and activation."""
-        options["kernel_initializer"] = self.initializer(self.shape[-1] * window * units)
         activation, name = self._body.activation, self.hidden_name()
         if self._body.batch_norm:
-            self.add(kind(units, use_bias=False, **options))
+            self._add_kernel(kind, units, window, use_bias=False, **options)
             self.normalize()
             self.add(keras.layers.Activation(activation, name=name))
         else:
-            self.add(kind(units, activation=activation, name=name, **options))
+            self._add_kernel(kind, units, window, activation=activation, name=name, **options)
 
     def normalize(self) -> None:
         layer = keras.layers.BatchNormalization(momentum=_BATCH_NORM_MOMENTUM)
@@ -135,16 +134,23 @@ class Stack:
                 self.add(keras.layers.ReLU())
 
     def project(self, head: Head, name: str) -> None:
-        initializer = self.initializer(self.shape[-1] * head.units)
-        self.add(
-            keras.layers.Dense(
-                head.units, head.activation, kernel_initializer=initializer, name=name
-            )
-        )
+        self._add_kernel(keras.layers.Dense, head.units, 1, activation=head.activation, name=name)
 
     def finish(self, head: Head) -> keras.Model:
         self.project(head, "output")
         return keras.Model(self.input, self.top, name="network")
+
+    def _add_kernel(self, kind: type, units: int, window: int, **options: Any) -> None:
+        stock = self.initializer(self.shape[-1] * window * units)
+        limit = math.sqrt(6 / (window * (self.shape[-1] + units)))
+
+        # Glorot's uniform, drawn here because JAX would compile a generator for each fold's shape.
+        def draw(shape: tuple[int, ...], dtype: Any = None) -> np.ndarray:
+            return (2 * self._seeds.random(shape, np.float32) - 1) * np.float32(limit)
+
+        layer = kind(units, kernel_initializer=draw, **options)
+        self.add(layer)
+        layer.kernel_initializer = stock
 
     def _embed(self, tokens: Tokens) -> None:
         self.initializer(tokens.vocabulary_size * tokens.dim)

@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+from sklearn.callback import FitCallback
 
 import skdl
 from skdl import DenseClassifier, DenseRegressor, TokenSequences
@@ -68,7 +69,7 @@ def assert_same_fit(one, other):
         np.testing.assert_array_equal(a, b)
 
 
-class EpochCounter:
+class EpochCounter(FitCallback):
     """A scikit-learn callback that counts the epochs really trained, and calls `then` on each."""
 
     def __init__(self, then=lambda count: False):

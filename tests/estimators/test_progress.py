@@ -1,3 +1,5 @@
+from inspect import signature
+
 import pytest
 from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.model_selection import GridSearchCV
@@ -21,9 +23,12 @@ def test_one_bar_covers_a_search_down_to_its_epochs(capsys):
 
 
 def test_a_monitor_scores_each_epochs_weights_and_changes_nothing():
-    monitor = ScoringMonitor(scoring="neg_log_loss")
+    keyword = next(iter(signature(ScoringMonitor).parameters))  # renamed in scikit-learn 1.10
+    monitor = ScoringMonitor(**{keyword: "neg_log_loss"})
     estimator = classifier().set_callbacks(monitor).fit(X, y, X_val=X, y_val=y)
-    losses = [-row["neg_log_loss"] for row in monitor.get_logs().data if row["task_name"] != "fit"]
+    log = monitor.get_logs()
+    rows = log.data if keyword == "scoring" else log.train_scores
+    losses = [-row["neg_log_loss"] for row in rows if row["task_name"] != "fit"]
     assert losses == pytest.approx(estimator.history_["val_loss"], rel=1e-4)
     assert_same_fit(estimator, classifier().fit(X, y, X_val=X, y_val=y))
 

@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.callback import FitCallback
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline
@@ -324,7 +325,7 @@ def test_memory_spares_finished_epochs(tmp_path, monkeypatch):
 def test_scikit_learn_callbacks_see_each_epoch():
     seen = []
 
-    class Scores:
+    class Scores(FitCallback):
         def setup(self, estimator, context): ...
         def teardown(self, estimator, context): ...
         def on_fit_task_begin(self, estimator, context): ...
