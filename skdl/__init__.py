@@ -66,7 +66,11 @@ def __getattr__(name: str) -> Any:
     # Importing a back end takes seconds, so each name pays only for what it needs.
     if name not in _MODULES:
         raise AttributeError(f"module 'skdl' has no attribute {name!r}")
-    return getattr(import_module(f"skdl.{_MODULES[name]}"), name)
+    try:
+        module = import_module(f"skdl.{_MODULES[name]}")
+    except AttributeError as error:  # Python would report it as a missing name, without the cause
+        raise ImportError(f"skdl.{name} could not be imported: {error}") from error
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
 """Keras, imported quietly, and a guard for the global random state that Keras draws on."""
 
+import logging
 import os
 import random
 import sys
@@ -10,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
-__all__ = ["keras", "ops", "private_random_state", "random_lock"]
+__all__ = ["in_keras", "keras", "ops", "private_random_state", "quiet_retracing", "random_lock"]
 
 
 @contextmanager
@@ -100,3 +101,22 @@ def private_random_state(seed: int | None = None) -> Iterator[None]:
             random.setstate(python_state)
             if numpy_state is not None:
                 np.random.set_state(numpy_state)
+
+
+@contextmanager
+def quiet_retracing() -> Iterator[None]:
+    """TensorFlow takes the many models of a search for one function that is traced too often."""
+
+    def worth_saying(record: logging.LogRecord) -> bool:
+        return "triggered tf.function retracing" not in record.getMessage()
+
+    logger = logging.getLogger("tensorflow")
+    logger.addFilter(worth_saying)
+    try:
+        yield
+    finally:
+        logger.removeFilter(worth_saying)
+
+
+def in_keras(module: str | None) -> bool:
+    return (module or "").partition(".")[0] == "keras"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
-from skdl.backend import keras, private_random_state
+from skdl.backend import in_keras, keras, private_random_state, random_lock
 
 Config = dict[str, Any]
 
@@ -62,7 +62,8 @@ def describe_training(model: keras.Model) -> Config | None:
     if any("exclude_from_weight_decay" in name for name in vars(model.optimizer)):
         return None
     try:
-        with warnings.catch_warnings(action="ignore"):  # about lambdas, which are refused below
+        # The warnings are about lambdas. Their filters are global, so threads take turns.
+        with random_lock, warnings.catch_warnings(action="ignore"):
             config = model.get_compile_config()
             config["optimizer"] = keras.optimizers.serialize(model.optimizer)
     except (TypeError, NotImplementedError):  # a custom object without a config
@@ -101,13 +102,9 @@ def _all_layers(layer: keras.Layer) -> Iterator[keras.Layer]:
             yield from _all_layers(child)
 
 
-def _in_keras(module: str | None) -> bool:
-    return (module or "").partition(".")[0] == "keras"
-
-
 def _is_stock_layer(layer: keras.Layer) -> bool:
     module = type(layer).__module__
-    if not _in_keras(module):
+    if not in_keras(module):
         return False
     if _OPAQUE_LAYERS.search(module) and type(layer) is not keras.layers.Rescaling:
         return False
@@ -116,7 +113,7 @@ def _is_stock_layer(layer: keras.Layer) -> bool:
         return False
     # A config calls any function named "relu" just that, so look at the functions themselves.
     functions = [value for value in vars(layer).values() if isinstance(value, _FUNCTIONS)]
-    if not all(_in_keras(function.__module__) for function in functions):
+    if not all(in_keras(function.__module__) for function in functions):
         return False
     # Likewise for a constraint or regularizer that was put straight on a variable.
     declared = {id(value) for value in vars(layer).values()}
@@ -131,7 +128,7 @@ def _is_stock_config(config: Any) -> bool:
     if isinstance(config, dict):
         kind = config.get("class_name")
         is_object = kind is not None and kind not in ("__keras_tensor__", "__tuple__", "__slice__")
-        if is_object and kind != "__numpy__" and not _in_keras(config.get("module")):
+        if is_object and kind != "__numpy__" and not in_keras(config.get("module")):
             return False
         return all(map(_is_stock_config, config.values()))
     return not isinstance(config, list | tuple) or all(map(_is_stock_config, config))

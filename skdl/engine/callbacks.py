@@ -29,12 +29,17 @@ def needs_batches(callback: keras.callbacks.Callback) -> bool:
 
 
 @contextmanager
-def fresh(callbacks: Sequence[keras.callbacks.Callback]) -> Iterator[list]:
+def fresh(
+    callbacks: Sequence[keras.callbacks.Callback], saved_model: keras.Model | None = None
+) -> Iterator[list]:
     """The callbacks for one fit. Afterwards none holds the model, so they still clone."""
     ready = [copy.copy(each) if isinstance(each, _REMEMBERING) else each for each in callbacks]
     for callback, original in zip(ready, callbacks, strict=True):
         if callback is not original:
             callback.best = getattr(callback, "initial_value_threshold", None)
+        if saved_model is not None and isinstance(callback, keras.callbacks.ModelCheckpoint):
+            callback.set_model(saved_model)
+            callback.set_model = lambda _: None
     try:
         yield ready
     finally:

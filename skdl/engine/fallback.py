@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from skdl.backend import keras
+from skdl.backend import keras, quiet_retracing
 from skdl.engine.checkpoints import Checkpoints
 from skdl.engine.data import Rows, take_batch
 from skdl.engine.plan import Logs, Plan, Progress
@@ -51,7 +51,7 @@ def fit_with_keras(
     if validation is not None:
         size = options.pop("validation_batch_size", None) or plan.batch_size
         options["validation_data"] = _Batches(validation, size)
-    with _metrics_in_user_units(model, plan):
+    with _metrics_in_user_units(model, plan), quiet_retracing():
         model.fit(
             stream(),
             initial_epoch=epochs.start,

@@ -1,16 +1,14 @@
 """Runs a model forwards by the fastest route that gives Keras's result."""
 
 import copy
-import logging
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skdl.backend import keras, ops
+from skdl.backend import keras, ops, quiet_retracing
 from skdl.engine.batches import pack
 from skdl.engine.blueprint import Blueprint, describe_network, trainable_flags
 from skdl.engine.cache import borrow, count_compilation
@@ -51,28 +49,13 @@ def predict(model: keras.Model, x: Any, batch_size: int | None = None) -> Any:
             return run_dense_stack(chain, reading.layers, x)
         if driver and (not chain.uses_masks or (chain.ignores_padding and tokens)):
             return _predict_compiled(reading, chain, x)
-    with _quiet_retracing():
+    with quiet_retracing():
         return _in_batches(model.predict_on_batch, x, batch_size)
 
 
 def predict_eagerly(model: keras.Model, x: Any) -> Any:
     """The same without compiling anything, for a model that is run only once."""
     return _in_batches(lambda batch: ops.convert_to_numpy(model(batch, training=False)), x, None)
-
-
-@contextmanager
-def _quiet_retracing() -> Iterator[None]:
-    """TensorFlow takes the many models of a search for one function that is traced too often."""
-
-    def worth_saying(record: logging.LogRecord) -> bool:
-        return "triggered tf.function retracing" not in record.getMessage()
-
-    logger = logging.getLogger("tensorflow")
-    logger.addFilter(worth_saying)
-    try:
-        yield
-    finally:
-        logger.removeFilter(worth_saying)
 
 
 def _in_batches(forward: Callable[[Any], Any], x: Any, batch_size: int | None) -> Any:

@@ -27,6 +27,8 @@ class Plan:
     # `y * scale + offset` restores the units in which metrics are reported.
     target_units: tuple[np.ndarray, np.ndarray] | None = None
     callbacks: Sequence[Any] = ()
+    # What `ModelCheckpoint` saves in place of the trained model, over the same layers.
+    saved_model: Any = None
     # Further arguments of Keras's `fit`. Any of them sends the run through that method.
     keras_options: Mapping[str, Any] = field(default_factory=dict)
     on_epoch: EpochListener | None = None

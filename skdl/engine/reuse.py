@@ -53,7 +53,7 @@ def checkpoints_for(
             getattr(model, "output_names", [])[1:],
         ],
         Blueprint(type(model), network, trainable_flags(model), training).key,
-        repr(replace(plan, epochs=length, on_epoch=None, target_units=None)),
+        repr(replace(plan, epochs=length, on_epoch=None, saved_model=None, target_units=None)),
         plan.target_units,
         [view(variable) for variable in state_variables(model)],
         [vars(rows) for rows in sets],

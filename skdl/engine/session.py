@@ -68,6 +68,11 @@ class Session:
         if self.program.model is self.model:
             return []
         theirs, ours = map(variables.state_variables, (self.model, self.program.model))
+        if len(theirs) != len(ours):
+            raise ValueError(
+                "Layers were frozen or unfrozen after the optimizer was set up. Compile the "
+                "model again, with a new optimizer, before training goes on."
+            )
         weights = len(self.model.variables)
         return [(*pair, at < weights) for at, pair in enumerate(zip(theirs, ours, strict=True))]
 

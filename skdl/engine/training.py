@@ -35,7 +35,7 @@ def train(
         with private_random_state():
             model.optimizer.build(model.trainable_variables)
     checkpoints = checkpoints_for(memory, model, sets, plan) if memory else None
-    with fresh(plan.callbacks) as callbacks:
+    with fresh(plan.callbacks, plan.saved_model) as callbacks:
         plan = replace(plan, callbacks=callbacks)
         model.stop_training = False
         if route is None:

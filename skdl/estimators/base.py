@@ -51,7 +51,7 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
     metrics: Any = None
     callbacks: Sequence[Any] | None = None
     early_stopping: bool | Auto = "auto"
-    patience: int = 10
+    patience: int | Auto = "auto"
     validation_split: float | Auto = "auto"
     memory: str | PathLike[str] | None = None
     warm_start: bool = False
@@ -100,7 +100,7 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
 
     def validation_fraction(self, n_samples: int) -> float:
         """The share of `n_samples` rows that `fit` holds out when it is given no `X_val`."""
-        return validation_share(self)
+        return validation_share(self, stops_by_default=False)
 
     def activations(self, X: Any, layer: int | str) -> np.ndarray:
         """The output of a hidden layer for each row of X.
@@ -138,7 +138,7 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
             else:
                 self._learn_target(data)
                 self._start(data.X, settings)
-            rows, validation = self._split(data, given, partial)
+            rows, validation = self._split(data, given, settings, partial)
             self._train(rows, validation, settings, partial, arguments)
         return self
 
@@ -179,8 +179,11 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
         names = [field.name for field in fields(self) if field.name not in _RUN_PARAMETERS]
         return {name: compiling.summary(getattr(self, name)) for name in names}
 
-    def _split(self, data: Data, given: Data | None, partial: bool) -> tuple[Rows, Rows | None]:
-        rows, share = self._encode(data, data), validation_share(self)
+    def _split(
+        self, data: Data, given: Data | None, settings: Settings, partial: bool
+    ) -> tuple[Rows, Rows | None]:
+        rows = self._encode(data, data)
+        share = validation_share(self, settings.stops_by_default)
         if given is None:
             return hold_out(rows, 0 if partial else share, self._seed, self._strata(data))
         try:
@@ -202,6 +205,7 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
             patience=settings.patience if stops else None,
             target_units=self._target_units() if self.metrics else None,
             callbacks=settings.callbacks,
+            saved_model=vars(self)["model_"],
         )
         progress = fitting.run_training(
             self,

@@ -11,7 +11,14 @@ from sklearn.utils import Tags
 from skdl.backend import keras
 from skdl.estimators.compiling import as_list, name_of
 from skdl.estimators.inputs import Data
-from skdl.estimators.labels import check_labels, class_weights, label_codes, one_hot
+from skdl.estimators.labels import (
+    check_labels,
+    check_same_classes,
+    class_weights,
+    find_classes,
+    label_codes,
+    one_hot,
+)
 from skdl.estimators.settings import is_auto
 from skdl.estimators.supervised import SupervisedNetwork
 from skdl.networks import Head
@@ -36,14 +43,10 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
                 f"partial_fit sees only part of the data, so class_weight={self.class_weight!r} "
                 "cannot be worked out. Give class_weight as a dict."
             )
-        if not self.__sklearn_is_fitted__():
-            if classes is None and check_labels(y).ndim == 1:
-                raise ValueError("classes must be passed on the first call to partial_fit.")
-        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
-            raise ValueError(
-                f"classes={classes!r} is not the same as on the first call to partial_fit: "
-                f"{self.classes_.tolist()}."
-            )
+        known = getattr(self, "classes_", None)
+        if known is None and classes is None and check_labels(y).ndim == 1:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        check_same_classes(classes, known)
         return self._fit(Data(X, y, sample_weight, classes), None, partial=True)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -62,17 +65,7 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         return check_labels(y)
 
     def _learn_target(self, data: Data) -> None:
-        y = data.y
-        self._no_and_yes = None
-        if y.ndim == 2:
-            values = np.unique(y)
-            is_indicator = y.dtype.kind in "biuf" and np.isin(values, (0, 1)).all()
-            self._no_and_yes = np.array([0, 1], y.dtype) if is_indicator else values
-            self.classes_ = np.arange(y.shape[1])
-        else:
-            self.classes_ = np.unique(y if data.classes is None else data.classes)
-        if len(self.classes_ if self._no_and_yes is None else self._no_and_yes) < 2:
-            raise ValueError("A classifier needs at least 2 classes, but y holds only 1 class.")
+        self.classes_, self._no_and_yes = find_classes(data.y, data.classes)
 
     def _encode_target(self, data: Data, training: Data) -> tuple[Any, Any]:
         y, weights, count = data.y, data.weights, len(self.classes_)

@@ -1,10 +1,15 @@
-"""What "auto" means: rules over the kind and size of the input, chosen by cross-validation."""
+"""What "auto" means: rules over the kind and size of the input."""
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Kind = Literal["table", "sparse", "tokens", "series", "image"]
+
+# A sparse matrix this narrow is a table with one-hot columns, not a bag of words.
+_WIDEST_SPARSE_TABLE = 500
+# With fewer rows, a tenth of them is too few to judge by and too many to spare.
+_FEWEST_ROWS_TO_HOLD_OUT = 300
 
 
 @dataclass(frozen=True)
@@ -13,7 +18,6 @@ class Job:
     rows: int
     row_size: int  # values in a row, or the mean length of a text
     classifies: bool = False
-    pretrained: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,84 +29,66 @@ class Defaults:
     dropout: float = 0.0
     batch_norm: bool = False
     weight_decay: float = 0.0
+    early_stopping: bool = False
+    patience: int = 10
     kernel_size: int = 3
     pooling: str = "max"
 
 
-def _batch_size(rows: int, low: int = 32, high: int = 256) -> int:
-    """About 200 batches an epoch, in powers of four so that folds rarely differ."""
-    return min(max(2 * 4 ** round(math.log(max(rows / 400, 1), 4)), low), high)
-
-
-def _epochs(job: Job, batch_size: int, steps: int, low: int, high: int) -> int:
-    return min(max(round(steps / math.ceil(job.rows / batch_size)), low), high)
+def _length(job: Job, large_batch: int, steps: int, fewest: int, most: int) -> dict[str, Any]:
+    """A batch size, and the number of epochs that comes closest to `steps` within its bounds."""
+    size = 32 if job.rows < 10_000 else large_batch
+    epochs = round(steps / math.ceil(job.rows / size))
+    return {"batch_size": size, "epochs": min(max(epochs, fewest), most)}
 
 
 def dense_defaults(job: Job) -> Defaults:
-    size = _batch_size(job.rows, high=128)
-    if job.kind == "sparse":
-        return Defaults(
-            units=(64 if job.row_size < 200_000 else 16,),
-            epochs=_epochs(job, size, 1500, 4, 30),
-            batch_size=size,
-            learning_rate=0.002,
-            dropout=0.5,
-        )
+    if job.kind == "tokens":
+        length = _length(job, 128, steps=1500, fewest=4, most=10)
+        return Defaults(units=(128,), learning_rate=0.005, dropout=0.5, **length)
+    if job.kind == "sparse" and job.row_size > _WIDEST_SPARSE_TABLE:
+        # Each step updates the whole first layer, so a wider input gets a narrower one.
+        units = 64 if job.row_size < 100_000 else 32 if job.row_size < 1_000_000 else 16
+        length = _length(job, 128, steps=1000, fewest=4, most=15)
+        return Defaults(units=(units,), learning_rate=0.004, dropout=0.5, **length)
+    wide = job.row_size > 256
     return Defaults(
-        units=(128, 128),
-        epochs=_epochs(job, size, 15000, 20, 100),
-        batch_size=size,
-        learning_rate=0.002,
-        dropout=0.1,
+        units=(256, 256) if wide else (128, 128),
+        learning_rate=0.002 if wide else 0.005,
+        dropout=0.2 if wide else 0.1,
+        weight_decay=0.3 if job.rows < 3000 else 0.04,
+        # A noisy table is overfitted in a few epochs, while a clean one gains until the end.
+        early_stopping=job.rows >= _FEWEST_ROWS_TO_HOLD_OUT,
+        patience=40,
+        **_length(job, 128, steps=15_000, fewest=20, most=100),
     )
 
 
 def cnn_defaults(job: Job) -> Defaults:
-    size = _batch_size(job.rows, high=64)
     if job.kind == "tokens":
-        return Defaults(
-            units=(128,),
-            epochs=_epochs(job, size, 2000, 5, 20),
-            batch_size=size,
-            learning_rate=0.002,
-            dropout=0.5,
-        )
+        length = _length(job, 64, steps=2200, fewest=5, most=20)
+        return Defaults(units=(128, 128), learning_rate=0.003, dropout=0.5, **length)
     return Defaults(
         units=(32, 64, 128),
-        epochs=_epochs(job, size, 3000, 12, 150),
-        batch_size=size,
         learning_rate=0.002,
         dropout=0.3,
         batch_norm=True,
         kernel_size=3 if job.kind == "image" else 7,
+        # A class shows anywhere in a series, but a forecast depends on where things happen.
         pooling="max" if job.kind == "series" and job.classifies else "flatten",
+        **_length(job, 64, steps=3000, fewest=12, most=150),
     )
 
 
 def lstm_defaults(job: Job) -> Defaults:
-    size = _batch_size(job.rows, high=64)
     if job.kind == "tokens":
-        return Defaults(
-            units=(64,),
-            epochs=_epochs(job, size, 2000, 4, 20),
-            batch_size=size,
-            learning_rate=0.003,
-            dropout=0.5,
-        )
-    return Defaults(
-        units=(32,),
-        epochs=_epochs(job, size, 3000, 10, 150),
-        batch_size=size,
-        learning_rate=0.003,
-        pooling="last",
-    )
+        length = _length(job, 64, steps=2000, fewest=4, most=15)
+        return Defaults(units=(64,), learning_rate=0.005, dropout=0.5, **length)
+    length = _length(job, 64, steps=3000, fewest=10, most=150)
+    return Defaults(units=(32,), learning_rate=0.003, pooling="last", **length)
 
 
 def autoencoder_defaults(job: Job) -> Defaults:
-    size = _batch_size(job.rows, high=128)
-    return Defaults(
-        units=(256, 128) if job.row_size > 128 else (64, 64),
-        epochs=_epochs(job, size, 6000, 20, 100),
-        batch_size=size,
-        learning_rate=0.002,
-    )
+    length = _length(job, 128, steps=6000, fewest=20, most=100)
+    units = (256, 128) if job.row_size > 128 else (64, 64)
+    return Defaults(units=units, learning_rate=0.002, **length)

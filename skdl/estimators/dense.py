@@ -8,14 +8,19 @@ from sklearn.utils import Tags
 
 from skdl.backend import keras
 from skdl.estimators.classifier import NetworkClassifier
-from skdl.estimators.defaults import Defaults, dense_defaults
+from skdl.estimators.defaults import Defaults, Job, dense_defaults
 from skdl.estimators.documentation import documented
 from skdl.estimators.regressor import NetworkRegressor
+from skdl.estimators.settings import validation_share
 from skdl.estimators.supervised import SupervisedNetwork
 from skdl.networks import Body, Head, dense_network
 
 
 class _Dense(SupervisedNetwork):
+    def validation_fraction(self, n_samples: int) -> float:
+        """The share of `n_samples` dense rows that `fit` holds out when it is given no `X_val`."""
+        return validation_share(self, dense_defaults(Job("table", n_samples, 1)).early_stopping)
+
     def _defaults(self, X: Any) -> Defaults:
         return dense_defaults(self._job(X, "sparse" if sparse.issparse(X) else "table"))
 

@@ -43,12 +43,13 @@ callbacks : list of keras.callbacks.Callback, default=None
     One that acts on single batches sends training through Keras's slower `fit`.
 early_stopping : bool or "auto", default="auto"
     Stop when the validation loss has not improved for `patience` epochs, and in any case keep
-    the best epoch's weights. "auto" does so when you supply `X_val` or a `validation_split`.
-patience : int, default=10
-    Epochs without improvement before training stops early.
+    the best epoch's weights. "auto" does so when you supply `X_val` or a `validation_split`,
+    and for a dense network on a table of 300 rows or more if `epochs` is "auto".
+patience : int or "auto", default="auto"
+    Epochs without improvement before training stops early. "auto" is 40 on tables, else 10.
 validation_split : float or "auto", default="auto"
-    Share of the rows held out: shuffled, and stratified for classes. "auto" is 0.1 with
-    `early_stopping=True`, and otherwise 0.
+    Share of the rows held out: shuffled, and stratified for classes. "auto" is 0.1 if early
+    stopping needs them, and otherwise 0.
 memory : str or path, default=None
     A folder in which training state is stored, so that no epoch of the same run is trained
     twice. Needs an integer `random_state`.

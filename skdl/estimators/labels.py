@@ -34,6 +34,27 @@ def check_labels(y: Any) -> np.ndarray:
     return y
 
 
+def find_classes(y: np.ndarray, declared: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """The classes and, for a multilabel target, the two values that mean no and yes."""
+    if y.ndim == 1:
+        classes = values = np.unique(y if declared is None else declared)
+    else:
+        is_indicator = y.dtype.kind in "biuf" and np.isin(y, (0, 1)).all()
+        values = np.array([0, 1], y.dtype) if is_indicator else np.unique(y)
+        classes = np.arange(y.shape[1])
+    if len(values) < 2:
+        raise ValueError("A classifier needs at least 2 classes, but y holds only 1 class.")
+    return classes, None if y.ndim == 1 else values
+
+
+def check_same_classes(declared: Any, known: np.ndarray | None) -> None:
+    if not (declared is None or known is None or np.array_equal(np.unique(declared), known)):
+        raise ValueError(
+            f"classes={declared!r} is not the same as on the first call to partial_fit: "
+            f"{known.tolist()}."
+        )
+
+
 def label_codes(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Each label's position among the sorted `classes`."""
     found, inverse = np.unique(y, return_inverse=True)

@@ -29,6 +29,7 @@ class Settings:
     batch_size: int
     shuffle: bool
     cosine: bool
+    stops_by_default: bool
     patience: int
     callbacks: list[Any]
     verbose: bool
@@ -63,7 +64,8 @@ def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
         batch_size=auto(estimator, "batch_size", defaults.batch_size, check_integer),
         shuffle=check_flag("shuffle", estimator.shuffle),
         cosine=_follows_cosine(estimator),
-        patience=check_integer("patience", estimator.patience, 0),
+        stops_by_default=defaults.early_stopping,
+        patience=auto(estimator, "patience", defaults.patience, check_integer, 0),
         callbacks=_callbacks(estimator.callbacks),
         verbose=bool(
             verbose
@@ -73,8 +75,10 @@ def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
     )
 
 
-def validation_share(estimator: Any) -> float:
-    wanted = auto(estimator, "early_stopping", False, check_flag)
+def validation_share(estimator: Any, stops_by_default: bool) -> float:
+    # Whoever names a number of epochs expects that many, on all the rows.
+    default = stops_by_default and is_auto(estimator.epochs)
+    wanted = auto(estimator, "early_stopping", default, check_flag)
     return auto(estimator, "validation_split", _VALIDATION_SHARE * wanted, check_number, 1)
 
 

@@ -107,8 +107,7 @@ class SupervisedNetwork(Network):
     def _job(self, X: Any, kind: Kind) -> Job:
         classifies = self.__sklearn_tags__().estimator_type == "classifier"
         if isinstance(X, TokenSequences):
-            pretrained = X.embedding_dim is not None
-            return Job("tokens", len(X), len(X.ids) // len(X), classifies, pretrained)
+            return Job("tokens", len(X), len(X.ids) // len(X), classifies)
         return Job(kind, X.shape[0], math.prod(X.shape[1:]), classifies)
 
     def _outputs(self, X: Any) -> np.ndarray:

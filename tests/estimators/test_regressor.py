@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import mean_absolute_error
 
+from skdl.backend import keras
 from tests.estimators.samples import LABELS, X, amounts, regressor
 
 
@@ -52,3 +53,11 @@ def test_counts_stay_positive_under_the_poisson_loss():
 def test_unusable_targets(target, message):
     with pytest.raises(ValueError, match=message):
         regressor().fit(X, target)
+
+
+def test_a_checkpoint_predicts_in_the_users_units(tmp_path):
+    path = tmp_path / "last.keras"
+    saving = [keras.callbacks.ModelCheckpoint(path)]
+    net = regressor( callbacks=saving).fit(X, 3e5 + 1e4 * amounts)
+    saved = keras.saving.load_model(path).predict_on_batch(X)
+    assert_allclose(saved[:, 0], net.predict(X), rtol=1e-5)

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 
 from skdl.backend import keras
 from skdl.estimators.compiling import name_of
-from skdl.estimators.labels import check_labels, label_codes, one_hot
+from skdl.estimators.labels import check_labels, find_classes, label_codes, one_hot
 from skdl.estimators.wrappers.keras_copies import is_own
 
 
@@ -56,16 +56,10 @@ class LabelEncoder(BaseEstimator):
         self._row_shape = y.shape[1:]
         self._categorical = self._sparse = self._logits = False
         y = check_labels(y)
-        self._no_and_yes, self._exclusive = None, y.ndim == 1
-        if y.ndim == 1:
-            self.classes_ = found = np.unique(y if self.classes is None else self.classes)
-        else:
-            is_indicator = y.dtype.kind in "biuf" and np.isin(y, (0, 1)).all()
-            self._no_and_yes = found = np.array([0, 1], y.dtype) if is_indicator else np.unique(y)
-            self._exclusive = bool(((y == found[-1]).sum(axis=1) == 1).all())
-            self.classes_ = np.arange(y.shape[1])
-        if len(found) < 2:
-            raise ValueError("A classifier needs at least 2 classes, but y holds only 1 class.")
+        self.classes_, self._no_and_yes = find_classes(y, self.classes)
+        self._exclusive = self._no_and_yes is None or bool(
+            ((y == self._no_and_yes[1]).sum(axis=1) == 1).all()
+        )
         return self
 
     def get_metadata(self) -> dict[str, Any]:

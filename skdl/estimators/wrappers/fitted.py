@@ -129,11 +129,14 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
             self._ensure_compiled_model()
             self._adapt_target_encoder()
             rows, validation = self._split(data, given, options)
+            # A warm start counts its epochs from zero again, yet must not repeat their shuffles.
+            restarts = continues and not options.initial_epoch
+            steps_before = int(self.model_.optimizer.iterations) if restarts else 0
             plan = Plan(
                 epochs=options.epochs,
                 first_epoch=options.initial_epoch,
                 batch_size=options.batch_size or len(rows.order()),
-                seed=self._seed,
+                seed=self._seed + steps_before,
                 shuffle=options.shuffle,
                 callbacks=callbacks,
                 keras_options=options.for_keras,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skdl.backend import keras, private_random_state
+from skdl.backend import in_keras, keras, private_random_state
 from skdl.engine.blueprint import repeats_layers
 from skdl.engine.serialization import pack_model, unpack_model
 
@@ -22,7 +22,7 @@ _PARTS = (
 def is_own(item: Any) -> bool:
     """Whether an object's class, or a function, is the user's and not Keras's."""
     owner = item if inspect.isroutine(item) or inspect.isclass(item) else type(item)
-    return (getattr(owner, "__module__", None) or "").partition(".")[0] != "keras"
+    return not in_keras(getattr(owner, "__module__", None))
 
 
 def is_plain(value: Any) -> bool:

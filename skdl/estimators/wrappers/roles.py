@@ -9,7 +9,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from skdl.engine import Plan, Rows
 from skdl.estimators.inputs import Data, check_sample_weight
-from skdl.estimators.labels import class_weights, label_codes
+from skdl.estimators.labels import check_same_classes, class_weights, label_codes
 from skdl.estimators.wrappers.encoders import LabelEncoder, NumberEncoder
 from skdl.estimators.wrappers.fitted import FittedWrapper
 from skdl.estimators.wrappers.options import FitOptions
@@ -40,11 +40,7 @@ class ClassifierRole(FittedWrapper):
         classes : array-like, default=None
             Every label that will ever occur. Needed if the first call's y lacks some.
         """
-        known = getattr(self, "classes_", None)
-        if not (classes is None or known is None or np.array_equal(np.unique(classes), known)):
-            raise ValueError(
-                f"classes={classes!r} is not the same as on the first call to partial_fit: {known}."
-            )
+        check_same_classes(classes, getattr(self, "classes_", None))
         return self._partial_fit(Data(X, y, sample_weight, classes), kwargs)
 
     def _fit_target_encoder(self, data: Data) -> None:
