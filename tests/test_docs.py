@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import os
 import re
 from pathlib import Path
 
@@ -45,6 +46,13 @@ def test_code_that_cannot_run_here_parses_and_imports_real_names(page):
         for node in ast.walk(ast.parse(source, page)):
             if isinstance(node, ast.ImportFrom) and node.module == "skdl":
                 assert {alias.name for alias in node.names} <= set(skdl.__all__)
+
+
+@pytest.mark.skipif("SKDL_DATA" not in os.environ, reason="needs the files in SKDL_DATA")
+def test_the_readmes_search_on_real_data():
+    namespace = {}
+    exec(blocks(ROOT / "README.md", "py")[0], namespace)
+    assert namespace["search"].best_score_ > 0.75
 
 
 def test_the_reference_has_every_public_name():

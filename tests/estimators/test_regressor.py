@@ -58,6 +58,6 @@ def test_unusable_targets(target, message):
 def test_a_checkpoint_predicts_in_the_users_units(tmp_path):
     path = tmp_path / "last.keras"
     saving = [keras.callbacks.ModelCheckpoint(path)]
-    net = regressor( callbacks=saving).fit(X, 3e5 + 1e4 * amounts)
+    net = regressor(callbacks=saving).fit(X, 3e5 + 1e4 * amounts)
     saved = keras.saving.load_model(path).predict_on_batch(X)
     assert_allclose(saved[:, 0], net.predict(X), rtol=1e-5)

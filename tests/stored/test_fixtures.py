@@ -1,0 +1,32 @@
+"""What was pickled under any released format must open whole."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator
+
+import skdl
+from skdl.storage import FORMAT_VERSION
+
+HERE = Path(__file__).parent
+FIXTURES = sorted(HERE.glob("format_*/*.pkl"))
+
+
+def test_each_estimator_has_a_fixture_in_the_present_format():
+    public = [getattr(skdl, name) for name in skdl.__all__]
+    estimators = {
+        c.__name__ for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)
+    }
+    assert {path.stem for path in HERE.glob(f"format_{FORMAT_VERSION}/*.pkl")} == estimators
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_fixture_opens_and_agrees(path):
+    estimator, method, X, y, expected = pickle.loads(path.read_bytes())
+    np.testing.assert_allclose(getattr(estimator, method)(X), expected, rtol=1e-4, atol=1e-5)
+    if path.stem in ("DenseRegressor", "KerasRegressor"):
+        estimator.partial_fit(X, y)
+        assert len(estimator.history_["loss"]) == 3
