@@ -82,8 +82,8 @@ def cnn_defaults(job: Job) -> Defaults:
 
 def lstm_defaults(job: Job) -> Defaults:
     if job.kind == "tokens":
-        length = _length(job, 64, steps=2000, fewest=4, most=15)
-        return Defaults(units=(64,), learning_rate=0.005, dropout=0.5, **length)
+        length = _length(job, 64, steps=2200, fewest=4, most=20)
+        return Defaults(units=(64,), learning_rate=0.006, dropout=0.5, **length)
     length = _length(job, 64, steps=3000, fewest=10, most=150)
     return Defaults(units=(32,), learning_rate=0.003, pooling="last", **length)
 

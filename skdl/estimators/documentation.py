@@ -17,7 +17,8 @@ activation : str or callable, default="relu"
     The hidden layers' Keras activation.
 dropout : float or "auto", default="auto"
     Share of activations dropped in training: after each dense layer, or before the output
-    layer of a CNN or recurrent network. Embeddings and stacked recurrent layers get half.
+    layer of a CNN or recurrent network. Embeddings get the same in a recurrent network, and half
+    in others. Stacked recurrent layers get half.
 batch_norm : bool or "auto", default="auto"
     Whether to normalize each hidden layer's output.
 weight_decay : float or "auto", default="auto"

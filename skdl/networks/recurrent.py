@@ -26,7 +26,8 @@ def recurrent_network(
     pooling: str,
 ) -> keras.Model:
     """`shape` is (time, channels), and None for tokens."""
-    stack = Stack(source, body, per_link=_GATES[cell] * (4 if bidirectional else 1))
+    per_link = _GATES[cell] * (4 if bidirectional else 1)
+    stack = Stack(source, body, per_link=per_link, embedding_share=1.0)
     if shape is not None:
         stack.reshape(shape)
 

@@ -53,11 +53,16 @@ def _check_size(weights: int) -> None:
 class Stack:
     """Grows a model layer by layer. Hidden layer `i` ends in a layer named `hidden_<i>`."""
 
-    def __init__(self, source: Source, body: Body, per_link: int = 1) -> None:
-        """`per_link` is the least number of weights between two units of successive layers."""
+    def __init__(
+        self, source: Source, body: Body, per_link: int = 1, embedding_share: float = 0.5
+    ) -> None:
+        """`per_link` is the least number of weights between two units of successive layers.
+
+        `embedding_share` is the share of the body's dropout rate that embeddings get.
+        """
         # Before any memory is taken, which a deep network would fill one layer at a time.
         _check_size(per_link * sum(a * b for a, b in pairwise(body.units)))
-        self._body = body
+        self._body, self._embedding_share = body, embedding_share
         self._seeds = np.random.default_rng(body.seed)
         self._weights = self._hidden_layers = 0
         self.mask: Any = None
@@ -166,4 +171,4 @@ class Stack:
         self.add(layer)
         if tokens.vectors is not None:
             layer.embeddings.assign(tokens.vectors)
-        self.drop(0.5)
+        self.drop(self._embedding_share)
