@@ -47,10 +47,12 @@ def dense_defaults(job: Job) -> Defaults:
         length = _length(job, 128, steps=1500, fewest=4, most=10)
         return Defaults(units=(128,), learning_rate=0.005, dropout=0.5, **length)
     if job.kind == "sparse" and job.row_size > _WIDEST_SPARSE_TABLE:
-        # Each step updates the whole first layer, so a wider input gets a narrower one.
-        units = 64 if job.row_size < 100_000 else 32 if job.row_size < 1_000_000 else 16
         length = _length(job, 128, steps=1000, fewest=4, most=15)
-        return Defaults(units=(units,), learning_rate=0.004, dropout=0.5, **length)
+        if job.row_size < 100_000:
+            return Defaults(units=(64,), learning_rate=0.004, dropout=0.5, **length)
+        # Each step updates the whole first layer, so a wider input gets a narrower one.
+        units = 32 if job.row_size < 1_000_000 else 16
+        return Defaults(units=(units,), learning_rate=0.01, dropout=0.3, **length)
     wide = job.row_size > 256
     return Defaults(
         units=(256, 256) if wide else (128, 128),
