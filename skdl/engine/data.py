@@ -23,6 +23,11 @@ class Ragged:
     def from_csr(cls, matrix: Any) -> "Ragged":
         return cls(matrix.indices, matrix.indptr, matrix.shape[1], matrix.data)
 
+    @classmethod
+    def from_padded(cls, ids: np.ndarray) -> "Ragged":
+        offsets = np.concatenate([[0], np.count_nonzero(ids, axis=1).cumsum()])
+        return cls(ids[ids != 0].astype(np.int64), offsets, ids.shape[1])
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.offsets) - 1, self.width

@@ -1,6 +1,7 @@
 """Chooses the fastest way to train a model that still gives Keras's result."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,7 +62,7 @@ def _compiled_route(model: keras.Model, sets: list[Rows], plan: Plan) -> Route:
     if network is None or training is None:
         return Route()
     # Several inputs or outputs are known by their names, to the data and in the logs.
-    named = len(model.inputs) + len(model.outputs) > 2 or isinstance(training["loss"], dict)
+    named = len(model.inputs) + len(model.outputs) > 2 or isinstance(model.loss, Mapping)
     if named or any(isinstance(part, dict) for part in sets[0].parts):
         names = [tensor.name for tensor in model.inputs], getattr(model, "output_names", None)
         return Route(Blueprint(type(model), network, trainable_flags(model), training, str(names)))
@@ -79,7 +80,13 @@ def _fits(chain: Chain, rows: Rows) -> bool:
         return False
     if not chain.takes(rows.x):
         return False
-    return not chain.uses_masks or (chain.ignores_padding and isinstance(rows.x, Ragged))
+    if not chain.uses_masks:
+        return True
+    # Padding inside an array's row can be dropped, unless a convolution would have spanned it.
+    droppable = isinstance(rows.x, np.ndarray) and all(
+        link.kind != "Conv1D" for link in chain.links
+    )
+    return chain.ignores_padding and (isinstance(rows.x, Ragged) or droppable)
 
 
 def _survives_padding(training: Config) -> bool:

@@ -125,6 +125,11 @@ def _prepare_padding(
         packed = True
     else:
         packed = chain.uses_masks
+        if packed:
+            sets = [
+                rows if isinstance(rows.x, Ragged) else replace(rows, x=Ragged.from_padded(rows.x))
+                for rows in sets
+            ]
     inputs: list[Any] = [rows.x for rows in sets]
     if embeds and any(map(sparse.issparse, inputs)):
         raise ValueError("An Embedding layer needs word ids, but X is a sparse matrix.")

@@ -93,12 +93,16 @@ def name_of(route):
 
 
 def compare(build, x, route, optimizer=adam, weights=WEIGHTS, **compile_options):
-    compile_options = {"metrics": ["accuracy"], **compile_options}
+    compile_options = {
+        "loss": "categorical_crossentropy",
+        "metrics": ["accuracy"],
+        **compile_options,
+    }
     models = []
     for _ in range(2):
         with private_random_state(0):
             models.append(build())
-            models[-1].compile(optimizer(), "categorical_crossentropy", **compile_options)
+            models[-1].compile(optimizer(), **compile_options)
     ours, theirs = models
     sum_repeated_words(theirs.optimizer)
     rows = Rows(x, Y, weights)
@@ -190,6 +194,22 @@ def test_large_convolutions(monkeypatch):
     monkeypatch.setattr("skdl.engine.rewrites.native._LARGE_PATCHES", 0)
     route = "native" if driver.on_cpu() else "padded"
     compare(cnn((5, 7, 2), (5, 7, 2), "flatten", activation="relu"), IMAGES, route)
+
+
+@pytest.mark.parametrize(
+    ("reduction", "route"), [("sum_over_batch_size", "padded"), ("sum", "shared")]
+)
+def test_a_loss_object(reduction, route):
+    loss = keras.losses.CategoricalCrossentropy(label_smoothing=0.1, reduction=reduction)
+    compare(lambda: stack((70,)), TABLE, route, loss=loss)
+
+
+@pytest.mark.filterwarnings("ignore:Layer .* with a mask attached")
+def test_masked_ids_padded_on_the_left():
+    def build():
+        return stack((8,), layers.Embedding(400, 6, mask_zero=True), layers.LSTM(4))
+
+    compare(build, take(TEXTS, np.arange(ROWS))[:, ::-1].copy(), "padded")
 
 
 def test_a_graph_of_stock_layers():
