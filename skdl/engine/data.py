@@ -78,6 +78,14 @@ def row_bytes(x: Any) -> int:
     return sum(4 * math.prod(leaf.shape[1:]) for leaf in keras.tree.flatten(x))
 
 
+def is_mostly_zeros(x: Any) -> bool:
+    """Whether x is sparse, or is a wide array such as `toarray` makes of word counts."""
+    if not isinstance(x, np.ndarray) or x.ndim != 2 or x.shape[1] < 512 or x.dtype == np.float16:
+        return sparse.issparse(x)
+    sample = x[:: len(x) // 128 + 1]
+    return np.count_nonzero(sample) < sample.size / 50
+
+
 def take(source: Any, index: np.ndarray) -> np.ndarray:
     """The chosen rows as a dense array. Ids are padded or cut on the right."""
     if isinstance(source, Ragged):

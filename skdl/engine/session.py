@@ -13,7 +13,7 @@ from skdl.engine import variables
 from skdl.engine.batches import Padding, exact_chunks, padded_chunks, read_ahead, usual_capacity
 from skdl.engine.cache import borrow
 from skdl.engine.chain import Chain
-from skdl.engine.data import Ragged, Rows
+from skdl.engine.data import Ragged, Rows, is_mostly_zeros
 from skdl.engine.drivers import driver
 from skdl.engine.plan import Logs, Plan
 from skdl.engine.program import Program
@@ -120,8 +120,9 @@ def _prepare_padding(
     model: keras.Model, chain: Chain, sets: list[Rows], batch_size: int
 ) -> tuple[list[Rows], Padding, Table | None]:
     embeds = chain.links[0].kind == "Embedding"
-    if chain.links[0].kind == "Dense" and sparse.issparse(sets[0].x):
-        sets = [replace(rows, x=Ragged.from_csr(sparse.csr_array(rows.x))) for rows in sets]
+    if chain.links[0].kind == "Dense" and is_mostly_zeros(sets[0].x):
+        matrices = [sparse.csr_array(rows.x, dtype=np.float32) for rows in sets]
+        sets = [replace(r, x=Ragged.from_csr(x)) for r, x in zip(sets, matrices, strict=True)]
         packed = True
     else:
         packed = chain.uses_masks

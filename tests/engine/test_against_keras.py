@@ -7,7 +7,7 @@ from scipy import sparse
 from skdl import engine
 from skdl.backend import keras, private_random_state
 from skdl.engine import Plan, Ragged, Rows
-from skdl.engine.data import take
+from skdl.engine.data import is_mostly_zeros, take
 from skdl.engine.drivers import COMPILES, driver
 from skdl.engine.routes import choose_route
 from skdl.networks import (
@@ -148,6 +148,12 @@ def test_dense_with_batch_norm(optimizer, weights):
 )
 def test_sparse(optimizer):
     compare(lambda: dense_network((200,), body(8), HEAD), SPARSE, "padded", optimizer)
+
+
+def test_a_wide_array_of_mostly_zeros():
+    counts = sparse.random_array((ROWS, 600), density=0.01, rng=0).toarray()
+    assert is_mostly_zeros(counts) and not is_mostly_zeros(counts + 1)
+    compare(lambda: dense_network((600,), body(8), HEAD), counts, "padded")
 
 
 def test_weighted_metrics_and_regularizers():
