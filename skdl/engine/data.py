@@ -83,7 +83,7 @@ def is_mostly_zeros(x: Any) -> bool:
     if not isinstance(x, np.ndarray) or x.ndim != 2 or x.shape[1] < 512 or x.dtype == np.float16:
         return sparse.issparse(x)
     sample = x[:: len(x) // 128 + 1]
-    return np.count_nonzero(sample) < sample.size / 50
+    return bool(np.count_nonzero(sample) < sample.size / 50)
 
 
 def take(source: Any, index: np.ndarray) -> np.ndarray:
