@@ -11,7 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skdl.checks import check_integer
 from skdl.forecasting import drift, regression, timeline
+from skdl.forecasting.scaling import fit_scaler
 from skdl.forecasting.series import (
+    check_column_order,
     check_length,
     check_repeats_target,
     column_names,
@@ -19,7 +21,6 @@ from skdl.forecasting.series import (
     read_series,
 )
 from skdl.forecasting.windows import cut
-from skdl.preprocessing import ChannelScaler
 from skdl.storage import VersionedEstimator
 
 MAX_STEPS = 100_000
@@ -41,8 +42,9 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         How many rows ahead to forecast.
     target : str, int or list of them, default=None
         The names or positions of the columns to forecast. None means all. Every column is an input.
+        An integer is always a position.
     scaler : transformer, default=None
-        A scikit-learn scaler for the columns. None means `StandardScaler`.
+        A scikit-learn scaler for the columns, with an inverse. None means `StandardScaler`.
     relative : bool or "auto", default="auto"
         Learn changes from each window's last row instead of levels, which suits a series that
         drifts. "auto" does so if it clearly helps a small ridge regression on the training rows.
@@ -102,8 +104,8 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         n_train, n_validation = regression.split_windows(
             self.estimator, len(values), window, horizon
         )
-        scaler = ChannelScaler(self.scaler).set_output(transform="default")
-        scaled = scaler.fit(values[: n_train + window + horizon - 1]).transform(values)
+        scaler = fit_scaler(self.scaler, values[: n_train + window + horizon - 1], targets)
+        scaled = scaler.transform(values)
         windows, outcomes = cut(scaled[:-horizon], window), cut(scaled[window:, targets], horizon)
         if relative is None:
             relative = drift.drifts(windows[:n_train], outcomes[:n_train, -1], targets)
@@ -191,6 +193,7 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         values = read_series(later)
         table = later if np.ndim(later) == 2 else values
         validate_data(self, table, skip_check_array=True, reset=False)
+        check_column_order(later, self._names)
         timeline.check_follows(self._end, later)
         return np.concatenate([self._tail, self.scaler_.transform(values)])
 

@@ -68,6 +68,13 @@ def column_names(series: Any) -> list[Any]:
     return [series.name] if isinstance(series, pd.Series) else list(getattr(series, "columns", []))
 
 
+def check_column_order(series: Any, fitted: list[Any]) -> None:
+    """scikit-learn compares only names that are strings, and a pivoted table often has numbers."""
+    names = column_names(series)
+    if names != fitted and set(names) == set(fitted):
+        raise ValueError(f"The columns must be in the same order as in fit, {fitted}; got {names}.")
+
+
 def find_targets(series: Any, n_channels: int, target: Any) -> int | list[int]:
     """The positions that `target` names. A lone integer means that results have no such axis."""
     names = column_names(series)

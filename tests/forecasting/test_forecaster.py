@@ -192,3 +192,11 @@ def test_melbourne_with_ridge():
     series = pd.read_csv(path, index_col=0, parse_dates=True)["Temp"]
     predicted = Forecaster(Ridge()).fit(series[:2920]).predict(series[2920:])
     assert (predicted - series[2920:]).abs().mean() < 1.74
+
+
+def test_numbered_columns_in_another_order_are_refused():
+    shops = WAVES.set_axis([101, 102], axis=1)
+    forecaster = exact().fit(shops[:120])
+    pd.testing.assert_frame_equal(forecaster.predict(shops[120:]), shops[120:])
+    with pytest.raises(ValueError, match=r"same order as in fit, \[101, 102\]"):
+        forecaster.predict(shops[120:][[102, 101]])
