@@ -57,8 +57,7 @@ class ChannelScaler(OneToOneFeatureMixin, TransformerMixin, VersionedEstimator):
             for _, table in _tables(values):
                 scaler.partial_fit(table)
         else:
-            table = np.asarray(values, dtype=_float_type(values), order="C")
-            scaler.fit(table.reshape(-1, values.shape[-1]))
+            scaler.fit(_table(values))
         validate_data(self, X if values.ndim == 2 else _first_row(values), skip_check_array=True)
         self.scaler_ = scaler
         return self
@@ -117,13 +116,17 @@ def _first_row(values: np.ndarray) -> np.ndarray:
     return values[(0,) * (values.ndim - 1)][np.newaxis]
 
 
+def _table(values: np.ndarray) -> np.ndarray:
+    """A float column for each channel. It is a copy, since a scaler may work in place."""
+    return values.astype(_float_type(values), order="C").reshape(-1, values.shape[-1])
+
+
 def _tables(values: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Runs of rows as float tables. They are copies, since a scaler may work in place."""
+    """Runs of rows, each as a table."""
     step = max(1, _CHUNK_VALUES // values[0].size)
     for start in range(0, len(values), step):
         rows = slice(start, start + step)
-        piece = values[rows].astype(_float_type(values), order="C")
-        yield rows, piece.reshape(-1, values.shape[-1])
+        yield rows, _table(values[rows])
 
 
 def _apply(method: Callable[[np.ndarray], Any], values: np.ndarray, fill_nan: bool) -> np.ndarray:

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils import estimator_checks
 
@@ -84,9 +85,12 @@ def test_images_need_little_more_memory_than_the_result():
 
 
 @pytest.mark.parametrize("shape", [(9,), (9, 4)])
-def test_a_scaler_that_works_in_place_leaves_the_input_alone(shape):
+@pytest.mark.parametrize(
+    "inner", [StandardScaler(copy=False), make_pipeline(StandardScaler(copy=False), MinMaxScaler())]
+)
+def test_a_scaler_that_works_in_place_leaves_the_input_alone(shape, inner):
     X = channels(*shape)
-    scaler = ChannelScaler(StandardScaler(copy=False), fill_nan=True).fit(X)
+    scaler = ChannelScaler(inner, fill_nan=True).fit(X)
     scaler.transform(X), scaler.inverse_transform(X)
     assert_array_equal(X, channels(*shape))
 
