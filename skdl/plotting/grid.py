@@ -29,7 +29,7 @@ def choose_axes(candidates: Sequence[Mapping[str, Any]], x: Any, y: Any) -> tupl
         if x == y:
             raise ValueError(f"x and y must be different parameters; both are {x!r}.")
         return x, y
-    free = [n for n in names if n not in given and len(set(map(_key, _values(candidates, n)))) > 1]
+    free = [n for n in names if n not in given and len(set(map(repr, _values(candidates, n)))) > 1]
     if len(given) + len(free) > 2:
         raise ValueError(f"This search varies {given + free}. Choose two of them with x= and y=.")
     if x is None:
@@ -44,7 +44,8 @@ def place(candidates: Sequence[Mapping[str, Any]], name: str | None) -> tuple[li
     if name is None:
         return [""], [0] * len(candidates)
     values = _values(candidates, name)
-    distinct = {_key(value): value for value in values}
+    # Lists cannot be hashed, and 1 equals 1.0 though one is a count and the other a share.
+    distinct = {repr(value): value for value in values}
     if len(distinct) > MAX_VALUES:
         raise ValueError(
             f"{name} takes {len(distinct)} values, and a heat map shows at most {MAX_VALUES}. "
@@ -53,7 +54,7 @@ def place(candidates: Sequence[Mapping[str, Any]], name: str | None) -> tuple[li
     # Numbers are sorted; the rest follow in the order of the search.
     keys = sorted(distinct, key=lambda k: distinct[k] if _is_number(distinct[k]) else math.inf)
     position = {key: i for i, key in enumerate(keys)}
-    return [_label(distinct[key]) for key in keys], [position[_key(value)] for value in values]
+    return _labels([distinct[key] for key in keys]), [position[repr(value)] for value in values]
 
 
 def best_per_cell(
@@ -80,9 +81,11 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not math.isnan(value)
 
 
-def _key(value: Any) -> Any:
-    # Values such as lists and estimators cannot be hashed or compared, but they can be printed.
-    return value if _is_number(value) else repr(value)
+def _labels(values: list[Any]) -> list[str]:
+    """Short labels, except where those would make different values look alike."""
+    short = [_label(value) for value in values]
+    pairs = zip(values, short, strict=True)
+    return [label if short.count(label) == 1 else repr(value) for value, label in pairs]
 
 
 def _label(value: Any) -> str:

@@ -70,6 +70,14 @@ def test_values_of_any_kind_stay_text():
     assert labels(display.ax_.xaxis) == expected
 
 
+def test_values_that_are_equal_or_look_alike_keep_their_own_cells():
+    values = [0.5, 0.99999, 1, 1.0, True, "1"]
+    results = {"params": [{"min_df": value} for value in values], "mean_test_score": range(6)}
+    display = SearchDisplay(results).plot()
+    assert_array_equal(display.scores_, [range(6)])
+    assert labels(display.ax_.xaxis) == ["0.5", "0.99999", "1", "1.0", "True", "'1'"]
+
+
 def test_several_scorers():
     scoring = {"wide": lambda model, X: model.units, "narrow": lambda model, X: -model.units}
     fitted = search({"units": [1, 2]}, scoring=scoring, refit="wide")
