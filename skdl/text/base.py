@@ -27,6 +27,16 @@ from skdl.text.vocabulary import Vocabulary
 
 LOW_COVERAGE = 0.25
 
+# Part of both vectorizers' docstrings, and indented as they are.
+SHARED_PARAMETERS = """pretrained_words : int or None, default=100_000
+        How many of the vectors' first (most frequent) words are known even if no training text
+        has them. None keeps all. Training words get their vector wherever in the file it is.
+    lowercase : bool, default=True
+        Lowercase the texts first. Turn it off for cased vectors.
+    tokenizer : callable or None, default=None
+        A function from a text to a list of strings. None splits as GloVe's corpus was split.
+""".rstrip()
+
 
 class _PackedIds(dict[str, bytes]):
     """The ids of each chunk, worked out once, as bytes because those join fastest."""

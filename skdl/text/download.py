@@ -34,9 +34,15 @@ def fetch(name: str) -> Path:
     try:
         path.parent.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path.parent}.lock"):  # the workers of a search all arrive here at once
-            return Path(downloader.load(name, return_path=True))
+            path = Path(downloader.load(name, return_path=True))
     except Exception as error:
         raise _unreachable(name, path, error) from error
+    if not path.is_file():  # gensim takes the folder alone for a finished download
+        raise FileNotFoundError(
+            f"vectors={name!r} lacks its file '{path}'. Put the file there, or delete the folder "
+            f"'{path.parent}' so that gensim downloads it again."
+        )
+    return path
 
 
 def _unreachable(name: str, path: Path, error: Exception) -> ConnectionError:

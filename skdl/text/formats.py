@@ -42,7 +42,11 @@ def parse_vectors(blocks: Iterator[bytes]) -> Iterator[Batch]:
         yield words, vectors
     if count == 0:
         raise ValueError(f"it holds no vectors. {EXPECTED}")
-    if promised is not None and count != promised:
+    if promised is not None and count > promised:
+        raise ValueError(
+            f"line 1 promises {promised:,} vectors, but the file holds {count:,}. Correct line 1."
+        )
+    if promised is not None and count < promised:
         raise ValueError(
             f"line 1 promises {promised:,} vectors, but the file ends after {count:,}, at line "
             f"{count + 1}. Download it again or, if you edited it, correct or delete line 1."

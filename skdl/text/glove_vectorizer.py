@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from sklearn.utils.validation import check_is_fitted
 
 from skdl.checks import check_choice
-from skdl.text.base import BaseVectorizer, count_matrix, document_frequencies
+from skdl.text.base import SHARED_PARAMETERS, BaseVectorizer, count_matrix, document_frequencies
 from skdl.text.sequences import TokenSequences
 
 POOLINGS = ("mean", "max", "tfidf")
@@ -16,7 +16,7 @@ POOLINGS = ("mean", "max", "tfidf")
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class GloveVectorizer(BaseVectorizer):
-    """Turn each text into one float32 vector, pooled from the vectors of its tokens.
+    __doc__ = f"""Turn each text into one float32 vector, pooled from its tokens' vectors.
 
     Tokens without a vector are skipped, and a text that has no others gives zeros. A fitted
     vectorizer holds the vectors that it needs, so its pickle works without the vector file.
@@ -25,14 +25,8 @@ class GloveVectorizer(BaseVectorizer):
     ----------
     vectors : str, path or gensim.models.KeyedVectors, default="glove-wiki-gigaword-100"
         Pretrained word vectors, as for `load_vectors`.
-    pretrained_words : int or None, default=100_000
-        How many of the vectors' first (most frequent) words are known even if no training text
-        has them. None keeps all. Training words get their vector wherever in the file it is.
-    lowercase : bool, default=True
-        Lowercase the texts first. Turn it off for cased vectors.
-    tokenizer : callable or None, default=None
-        A function from a text to a list of strings. None splits as GloVe's corpus was split.
-    pooling : {"mean", "max", "tfidf"}, default="mean"
+    {SHARED_PARAMETERS}
+    pooling : {{"mean", "max", "tfidf"}}, default="mean"
         The mean of the tokens' vectors, their maximum in each dimension, or their mean weighted
         by inverse document frequency in the training texts, smoothed as in `TfidfVectorizer`.
 

@@ -5,13 +5,13 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 from skdl.checks import check_integer
-from skdl.text.base import BaseVectorizer
+from skdl.text.base import SHARED_PARAMETERS, BaseVectorizer
 from skdl.text.sequences import MAX_ID, TokenSequences
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class SequenceVectorizer(BaseVectorizer):
-    """Turn texts into `TokenSequences`: word ids that carry their vectors to the next step.
+    __doc__ = f"""Turn texts into `TokenSequences`: word ids that carry their vectors along.
 
     Id 0 is padding and id 1 an unknown word. A fitted vectorizer holds the vectors that it needs,
     so its pickle works without the vector file.
@@ -20,13 +20,7 @@ class SequenceVectorizer(BaseVectorizer):
     ----------
     vectors : str, path, gensim.models.KeyedVectors or None, default=None
         Pretrained word vectors, as for `load_vectors`. With None the network learns its own.
-    pretrained_words : int or None, default=100_000
-        How many of the vectors' first (most frequent) words are known even if no training text
-        has them. None keeps all. Training words get their vector wherever in the file it is.
-    lowercase : bool, default=True
-        Lowercase the texts first. Turn it off for cased vectors.
-    tokenizer : callable or None, default=None
-        A function from a text to a list of strings. None splits as GloVe's corpus was split.
+    {SHARED_PARAMETERS}
     max_length : int or None, default=None
         Keep only this many tokens from the start of each text. None cuts nothing.
     max_words : int or None, default=None

@@ -116,6 +116,7 @@ class TokenSequences:
 
     def padded(self, width: int) -> np.ndarray:
         """An int32 array of shape ``(n_rows, width)``, padded or cut on the right."""
+        width = check_integer("width", width)
         kept = self.truncated(width)
         padded = np.zeros((len(self), width), np.int32)
         padded[np.arange(width) < kept.lengths[:, None]] = kept.ids

@@ -1,5 +1,6 @@
 """The parser of vector files with one word and its numbers on each line."""
 
+import codecs
 import csv
 import io
 import re
@@ -126,6 +127,8 @@ def _parse_plain_run(run: bytes, dim: int) -> Batch | None:
     if len(fields) != dim + 1 or count_numbers(first) != dim:
         return None
     if _count_lines(run) * dim > len(run) or any(byte in run for byte in b"\0\v\f"):
+        return None
+    if run.startswith(codecs.BOM_UTF8):  # here it is part of a word, and pandas would drop it
         return None
     single_spaces = first.split(b" ") == fields and b"\t" not in run
     try:

@@ -76,6 +76,12 @@ def test_a_bad_download_does_not_spoil_the_next(network):
     assert "word" in load_vectors(NAME)
 
 
+def test_a_folder_that_lost_its_file_is_named():
+    Path(downloader.BASE_DIR, NAME).mkdir(parents=True)
+    with pytest.raises(FileNotFoundError, match=f"delete the folder .*{NAME}'"):
+        load_vectors(NAME)
+
+
 def test_a_local_file_wins_over_a_name(network, write_vectors, tmp_path, monkeypatch):
     write_vectors({"local": [1.0]}, NAME)
     monkeypatch.chdir(tmp_path)

@@ -89,6 +89,11 @@ def test_odd_words_stay_text(load, word, position):
     assert vectors[word].tolist() == [4, 5, 6]
 
 
+def test_only_the_start_of_the_file_has_a_byte_order_mark(load):
+    words = load("2 2\n\ufeffthe 1 2\nthe 3 4\n".encode()).index_to_key
+    assert words == ["\ufeffthe", "the"]
+
+
 FAULTS = {
     "line 3 is short": CLEAN + b"cut 0.5",
     "line 1 is short": b"cut 0.5 0.5\n" + CLEAN,
@@ -101,6 +106,7 @@ FAULTS = {
     "line 3 is not UTF-8": CLEAN + b"\xe9 1 2 3\n",
     "line 2 is not a word vector": b"\n<html>Not found</html>\n",
     "promises 5 vectors.* after 2": b"5 3\n" + CLEAN,
+    "promises 1 vectors, but the file holds 2": b"1 3\n" + CLEAN,
     "cut off in binary row 2": binary()[:-3],
     "binary row 2 holds NaN": binary(values=VALUES * np.float32([[1], [np.nan]])),
     "damaged, encrypted or cut off": gzip.compress(CLEAN, mtime=0)[:-9],

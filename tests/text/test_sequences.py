@@ -83,7 +83,12 @@ def test_padding_keeps_the_start_of_each_row(rows, width):
     assert padded.tolist() == [(row + [0] * width)[:width] for row in rows]
 
 
-def test_word_ids_never_become_plain_columns():
+def test_a_bad_width_is_named():
+    with pytest.raises(ValueError, match="width must"):
+        TokenSequences.from_ids(ROWS).padded(0)
+
+
+def test_word_ids_are_not_joined_to_dense_columns():
     table = pd.DataFrame({"text": ["good film", "bad"], "year": [1999, 2004]})
     alone = make_column_transformer((SequenceVectorizer(), "text"))
     tokens = alone.fit_transform(table)
