@@ -1,25 +1,27 @@
 """A dense autoencoder, as a transformer."""
 
+import functools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_array, gen_batches
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skdl.backend import keras
 from skdl.checks import check_integer
 from skdl.engine import Rows
-from skdl.estimators.base import Network
 from skdl.estimators.compiling import check_loss, name_of
 from skdl.estimators.defaults import Defaults, Job, autoencoder_defaults
 from skdl.estimators.documentation import documented
 from skdl.estimators.fitting import finite_outputs
 from skdl.estimators.inputs import Data, check_input, check_sample_weight
 from skdl.estimators.settings import MAX_UNITS, is_auto
+from skdl.estimators.storage import StoredNetwork
 from skdl.networks import Body, Head, autoencoder_network
 from skdl.text.sequences import TokenSequences
 
@@ -28,7 +30,7 @@ _BLOCK_VALUES = 2**22
 
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
-class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
+class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwork):
     """Squeezes each row through a bottleneck, and learns to rebuild it.
 
     `layers` and `units` describe the encoder, which the decoder mirrors; `layers=0` leaves the
@@ -66,8 +68,14 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
 
     def transform(self, X: Any) -> np.ndarray:
         """The bottleneck's `n_components` values for each row."""
-        x = self._checked_input(X)
-        return finite_outputs(self._encoder, x)
+        blocks = map(self._network_input, self._blocks(X))
+        return np.concatenate([finite_outputs(self._encoder, x) for x in blocks])
+
+    @functools.wraps(StoredNetwork.activations)
+    def activations(self, X: Any, layer: int | str) -> np.ndarray:
+        of_block = super().activations
+        blocks = self._blocks(X) if sparse.issparse(X) else [X]
+        return np.concatenate([of_block(block, layer) for block in blocks])
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The rows that these codes stand for, in the shape and units of the training data."""
@@ -83,12 +91,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus each row's mean squared reconstruction error: the lower, the more unusual."""
-        x = self._checked_input(X)
         errors = [
-            np.mean(
-                np.square(np.asarray(finite_outputs(self._network, x[block]) - x[block])), axis=1
-            )
-            for block in gen_batches(x.shape[0], max(_BLOCK_VALUES // x.shape[1], 1))
+            np.square(np.asarray(finite_outputs(self._network, x) - x)).mean(axis=1)
+            for x in map(self._network_input, self._blocks(X, rebuilt=True))
         ]
         return -np.concatenate(errors) * self._scale**2
 
@@ -100,6 +105,19 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
     @property
     def _n_features_out(self) -> int:
         return self._encoder.output.shape[1]
+
+    def _blocks(self, X: Any, *, rebuilt: bool = False) -> Iterator[Any]:
+        """The checked rows, a few at a time, as centring or rebuilding fills a sparse matrix."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        X = check_input(self, X, reset=False)
+        if self._stays_sparse(X) and not rebuilt:
+            return iter([X])
+        size = max(_BLOCK_VALUES // len(self._offset), 1)
+        return (X[start : start + size] for start in range(0, X.shape[0], size))
+
+    def _stays_sparse(self, X: Any) -> bool:
+        return sparse.issparse(X) and not self._offset.any()
 
     def _check_data(self, data: Data, *, reset: bool) -> Data:
         if isinstance(data.X, TokenSequences):
@@ -128,7 +146,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         self._scale = math.sqrt(squares / max(values.size, 1)) or 1.0
 
     def _network_input(self, X: Any) -> Any:
-        if sparse.issparse(X) and not self._offset.any():
+        if self._stays_sparse(X):
             return sparse.csr_array(X, dtype=np.float32) / np.float32(self._scale)
         dense = X.toarray() if sparse.issparse(X) else X.reshape(len(X), -1)
         scaled = np.subtract(dense, self._offset, out=np.empty(dense.shape, np.float32))

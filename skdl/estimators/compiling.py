@@ -1,15 +1,15 @@
 """Turns the `optimizer`, `loss`, `metrics` and `activation` parameters into Keras objects."""
 
-import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from skdl.backend import keras
 from skdl.checks import suggest
+from skdl.estimators.wrappers.keras_copies import is_own, own_code, rebuilt
 
-_MODULES = {
+MODULES = {
     "activation": keras.activations,
     "loss": keras.losses,
     "metrics": keras.metrics,
@@ -19,11 +19,15 @@ _MODULES = {
 _METRIC_SHORTHANDS = ("accuracy", "acc", "crossentropy", "ce")
 
 
+def is_shorthand(parameter: str, value: Any) -> bool:
+    return parameter == "metrics" and isinstance(value, str) and value in _METRIC_SHORTHANDS
+
+
 def check_identifier(parameter: str, value: Any) -> Any:
     """The value itself, if Keras can make sense of it."""
-    if parameter == "metrics" and isinstance(value, str) and value in _METRIC_SHORTHANDS:
+    if is_shorthand(parameter, value):
         return value
-    module = _MODULES[parameter]
+    module = MODULES[parameter]
     try:
         if isinstance(value, str | dict | keras.Optimizer) or callable(value):
             module.get(value)
@@ -42,7 +46,7 @@ def make_optimizer(
 ) -> keras.Optimizer:
     """A fresh optimizer. An instance keeps each setting that is not given."""
     prototype = keras.optimizers.get(check_identifier("optimizer", optimizer))
-    config = prototype.get_config()
+    config = {}
     if learning_rate is not None:
         config["learning_rate"] = learning_rate
     elif isinstance(optimizer, str) and optimizer.lower() in ("adam", "adamw"):
@@ -51,7 +55,9 @@ def make_optimizer(
         config["weight_decay"] = weight_decay or None
     elif weight_decay == 0:
         config["weight_decay"] = 0.0  # AdamW refuses None
-    return type(prototype).from_config(config)
+    if prototype is optimizer:
+        return rebuilt(prototype, **config)
+    return type(prototype).from_config(prototype.get_config() | config)
 
 
 def has_own_schedule(optimizer: Any) -> bool:
@@ -70,7 +76,7 @@ def check_activation(activation: Any) -> Any:
 
 
 def check_loss(loss: Any) -> Any:
-    check_identifier("loss", loss)
+    loss = _instance("loss", loss)
     if isinstance(loss, keras.Loss) and loss.get_config().get("from_logits"):
         raise ValueError(
             "loss has from_logits=True, but the output layer is not one of logits. Remove it."
@@ -81,11 +87,15 @@ def check_loss(loss: Any) -> Any:
 def make_metrics(metrics: Any) -> list[Any]:
     """Fresh metrics, since a metric object keeps running totals."""
     return [
-        metric.from_config(copy.deepcopy(metric.get_config()))
-        if isinstance(metric, keras.Metric)
-        else check_identifier("metrics", metric)
+        rebuilt(metric) if isinstance(metric, keras.Metric) else _instance("metrics", metric)
         for metric in as_list(metrics)
     ]
+
+
+def _instance(parameter: str, value: Any) -> Any:
+    """Keras trains with a class in place of an object, but cannot store it."""
+    check_identifier(parameter, value)
+    return value() if isinstance(value, type) else value
 
 
 def as_list(value: Any) -> list[Any]:
@@ -99,13 +109,15 @@ def name_of(value: Any) -> str:
     return value.lower().replace("_", "")
 
 
-def custom_objects(*values: Any) -> Iterator[Callable[..., Any]]:
+def custom_objects(*values: Any) -> list[Callable[..., Any]]:
     """The user's own functions and classes among these parameter values."""
-    for value in values:
-        for item in as_list(value):
-            owner = item if hasattr(item, "__name__") else type(item)
-            if owner.__module__.partition(".")[0] not in ("keras", "builtins", "numpy"):
-                yield owner
+    found: list[Any] = []
+    for item in (item for value in values for item in as_list(value)):
+        if callable(item) and is_own(item):
+            found.append(item if hasattr(item, "__name__") else type(item))
+        # A config names an optimizer's schedule or a metric's function, but no private helper.
+        found += [part for part in own_code(item) if isinstance(part, type) or not is_own(item)]
+    return list(dict.fromkeys(found))
 
 
 def summary(value: Any) -> list[Any]:

@@ -1,11 +1,13 @@
-"""The docstring entries that the ready-made networks share, written once."""
+"""The docstring entries that the estimators share, written once."""
 
 import inspect
 import re
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, TypeVar
 
 Estimator = TypeVar("Estimator", bound=type[Any])
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 _PARAMETERS = """
 layers : int or "auto", default="auto"
@@ -99,8 +101,25 @@ feature_names_in_ : ndarray of str
     Column names, if X had any.
 """
 
+_FIT_ARGUMENTS = """\
+X : array-like, sparse matrix or TokenSequences
+    The training rows.
+y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+    Their targets.
+sample_weight : array-like of shape (n_samples,), default=None
+    Each row's weight in the loss. As in Keras, `metrics` are not weighted.
+X_val, y_val, sample_weight_val : default=None
+    Validation rows, used in place of `validation_split`. In a Pipeline, name `X_val` in
+    `transform_input`, so that it passes through the earlier steps."""
+
 _CLASSES = "classes_ : ndarray\n    The labels, in the order of the columns of `predict_proba`.\n"
 _ENTRIES = {entry.split()[0]: entry for entry in re.split(r"\n(?=\w)", _PARAMETERS.strip())}
+
+
+def with_fit_arguments(method: Method) -> Method:
+    """Put the entries of a supervised `fit` where its docstring says `{arguments}`."""
+    method.__doc__ = inspect.cleandoc(method.__doc__ or "").format(arguments=_FIT_ARGUMENTS)
+    return method
 
 
 def documented(cls: Estimator) -> Estimator:

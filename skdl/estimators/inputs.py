@@ -36,6 +36,12 @@ def validation_arguments(X_val: Any, y_val: Any, sample_weight_val: Any) -> Data
     return None if X_val is None else Data(X_val, y_val, sample_weight_val)
 
 
+def require_target(estimator: BaseEstimator, y: Any) -> None:
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+
+
 def check_input(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     """X as a numeric array, a canonical CSR matrix or `TokenSequences`. X is never changed.
 
@@ -101,9 +107,10 @@ def _check_numbers(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
             "X has columns that are not numbers, such as dates. Encode or drop them first."
         ) from error
     except ValueError as error:
-        if "strings" in str(error) or "convert string" in str(error) or _starts_with_text(X):
+        cause = str(error).partition("\n")[0]  # later lines may list the user's column names
+        if "strings" in cause or "convert string" in cause or _starts_with_text(X):
             raise ValueError(_TEXT_REMEDY) from error
-        if "infinity" in str(error):
+        if "infinity" in cause:
             raise ValueError(f"{error} Clip those values, or impute them as missing.") from error
         raise
     if X.dtype.kind not in "biuf":
@@ -129,7 +136,9 @@ def _is_as_fitted(estimator: BaseEstimator, X: Any) -> bool:
 
 
 def _starts_with_text(X: Any) -> bool:
-    return np.iterable(X) and not hasattr(X, "columns") and isinstance(next(iter(X), None), str)
+    if sparse.issparse(X) or hasattr(X, "columns"):
+        return False
+    return np.iterable(X) and isinstance(next(iter(X), None), str)
 
 
 def _check_tokens(estimator: BaseEstimator, X: Any) -> TokenSequences:

@@ -49,7 +49,6 @@ def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
     own_optimizer = not isinstance(estimator.optimizer, str)
     decay = None if own_optimizer else defaults.weight_decay or None
     rate = estimator.learning_rate
-    verbose = estimator.verbose
     return Settings(
         units=_widths(estimator, defaults.units, min_layers),
         activation=check_activation(estimator.activation),
@@ -67,12 +66,12 @@ def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
         stops_by_default=defaults.early_stopping,
         patience=auto(estimator, "patience", defaults.patience, check_integer, 0),
         callbacks=_callbacks(estimator.callbacks),
-        verbose=bool(
-            verbose
-            if isinstance(verbose, bool | np.bool_)
-            else check_integer("verbose", verbose, 0)
-        ),
+        verbose=check_verbose(estimator.verbose),
     )
+
+
+def check_verbose(value: Any) -> bool:
+    return bool(value if isinstance(value, bool | np.bool_) else check_integer("verbose", value, 0))
 
 
 def validation_share(estimator: Any, stops_by_default: bool) -> float:

@@ -11,9 +11,10 @@ from sklearn.utils import Tags
 from skdl.backend import keras
 from skdl.checks import check_flag, check_integer
 from skdl.engine import Rows
-from skdl.estimators.base import Auto, Network
+from skdl.estimators.base import Auto
 from skdl.estimators.compiling import check_loss
 from skdl.estimators.defaults import Job, Kind
+from skdl.estimators.documentation import with_fit_arguments
 from skdl.estimators.fitting import finite_outputs
 from skdl.estimators.inputs import (
     Data,
@@ -21,9 +22,11 @@ from skdl.estimators.inputs import (
     check_same_rows,
     check_sample_weight,
     engine_input,
+    require_target,
     validation_arguments,
 )
 from skdl.estimators.settings import MAX_UNITS, auto, is_auto
+from skdl.estimators.storage import StoredNetwork
 from skdl.networks import Body, Head, Tokens
 from skdl.text.sequences import TokenSequences
 
@@ -31,7 +34,7 @@ _LEARNED_EMBEDDING_DIM = 64
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class SupervisedNetwork(Network):
+class SupervisedNetwork(StoredNetwork):
     embedding_dim: int | Auto = "auto"
     train_embeddings: bool = True
 
@@ -49,6 +52,7 @@ class SupervisedNetwork(Network):
     @abstractmethod
     def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model: ...
 
+    @with_fit_arguments
     def fit(
         self,
         X: Any,
@@ -62,23 +66,13 @@ class SupervisedNetwork(Network):
 
         Parameters
         ----------
-        X : array-like, sparse matrix or TokenSequences
-            The training rows.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Their targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Each row's weight in the loss. As in Keras, `metrics` are not weighted.
-        X_val, y_val, sample_weight_val : default=None
-            Validation rows, used in place of `validation_split`. In a Pipeline, name `X_val` in
-            `transform_input`, so that it passes through the earlier steps.
+        {arguments}
         """
         given = validation_arguments(X_val, y_val, sample_weight_val)
         return self._fit(Data(X, y, sample_weight), given, partial=False)
 
     def _check_data(self, data: Data, *, reset: bool) -> Data:
-        if data.y is None:
-            name = type(self).__name__
-            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        require_target(self, data.y)
         X, y = check_input(self, data.X, reset=reset), self._check_target(data.y)
         check_same_rows(X, y)
         return Data(X, y, check_sample_weight(data.weights, len(y)), data.classes)

@@ -7,6 +7,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 
 from skdl import Autoencoder
+from skdl.estimators import autoencoder
 from tests.estimators.samples import X, small, y
 
 FLAT = 1000 + 50 * X[:, :2] @ [[1, 0, 2, -1], [0, 1, 1, 3]]  # a plane in four dimensions
@@ -62,6 +63,19 @@ def test_sparse_and_dense_rows_score_alike(convert):
     assert estimator.score(rows) > -0.5 * rows.var()
     expected = estimator.score_samples(rows)
     assert_allclose(estimator.score_samples(sparse.coo_array(rows)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["transform", "score_samples", "activations"])
+def test_after_a_dense_fit_sparse_rows_are_filled_block_by_block(monkeypatch, method):
+    call = getattr(linear(epochs=1).fit(X), method)
+    layer = ["code"] if method == "activations" else []
+    expected, filled, toarray = call(X, *layer), [], sparse.csr_array.toarray
+    monkeypatch.setattr(autoencoder, "_BLOCK_VALUES", 40 * 4)
+    monkeypatch.setattr(
+        sparse.csr_array, "toarray", lambda rows: filled.append(rows.shape[0]) or toarray(rows)
+    )
+    assert_allclose(call(sparse.csr_array(X), *layer), expected, atol=1e-5)
+    assert filled == [40, 40, 10]
 
 
 def test_cross_entropy_keeps_reconstructions_between_0_and_1():

@@ -17,6 +17,8 @@ def test_columns_are_held_to_their_names():
     assert estimator.feature_names_in_.tolist() == list("abcd")
     with pytest.raises(ValueError, match="same order"):
         estimator.predict(table[list("dcba")])
+    with pytest.raises(ValueError, match="unseen at fit time"):
+        estimator.predict(table.rename(columns={"a": "strings"}))
     with pytest.warns(UserWarning, match="does not have valid feature names"):
         estimator.predict(X)
     assert not hasattr(estimator.fit(X, y), "feature_names_in_")
@@ -93,6 +95,7 @@ def with_value(value):
         (with_value(None), "contains NaN"),
         (with_value(np.inf), "infinity.*Clip"),
         (sparse.csr_array(with_value(np.nan)), "contains NaN"),
+        (sparse.coo_matrix(with_value(np.nan)), "contains NaN"),
         (with_value("red"), "strings.*OneHotEncoder"),
         (["a raw text"] * 90, "strings.*SequenceVectorizer"),
         (pd.Series(["a raw text"] * 90), "strings.*SequenceVectorizer"),

@@ -1,6 +1,7 @@
 """Pickles and saved Keras models, here and in other processes."""
 
 import copy
+import functools
 import io
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 from skdl import storage
 from skdl.backend import keras
@@ -107,18 +109,49 @@ def test_a_copy_trains_on_its_own():
 
 
 def softsign(x):
-    return x / (1 + keras.ops.abs(x))
+    """Like `huber`, this is not Keras's function of that name."""
+    return x / (2 + keras.ops.abs(x))
 
 
-def quartic(y_true, y_pred):
-    return keras.ops.mean((y_true - y_pred) ** 4, axis=-1)
+def huber(y_true, y_pred, power=4):
+    return keras.ops.mean((y_true - y_pred) ** power, axis=-1)
+
+
+class Power(keras.Loss):
+    def __init__(self, power):
+        super().__init__()
+        self.power = power
+
+    def call(self, y_true, y_pred):
+        return huber(y_true, y_pred, self.power)
+
+
+class Constant(keras.metrics.Mean):
+    def __init__(self, value=1, name="constant", dtype=None):
+        super().__init__(name, dtype)
+        self.value = value
+
+    def update_state(self, y_true, y_pred, sample_weight=None):
+        super().update_state(self.value + 0 * y_pred)
+
+
+class Rate(keras.optimizers.schedules.LearningRateSchedule):
+    def __call__(self, step):
+        return 0.01
+
+    def get_config(self):
+        return {}
 
 
 @pytest.mark.parametrize(
     "parameters",
     [
-        {"activation": softsign, "loss": quartic},
-        {"activation": keras.layers.LeakyReLU(0.2), "metrics": [keras.metrics.R2Score()]},
+        {"activation": softsign, "loss": huber, "metrics": [functools.partial(huber, power=2)]},
+        {
+            "activation": keras.layers.LeakyReLU(0.2),
+            "loss": keras.losses.Huber,
+            "metrics": [keras.metrics.R2Score(), keras.metrics.RootMeanSquaredError],
+        },
     ],
 )
 def test_functions_and_keras_objects_survive(parameters):
@@ -126,6 +159,22 @@ def test_functions_and_keras_objects_survive(parameters):
     restored = pickle.loads(pickle.dumps(estimator))
     assert_array_equal(restored.predict(X), estimator.predict(X))
     assert restored.partial_fit(X, amounts).history_ == estimator.partial_fit(X, amounts).history_
+
+
+def test_unregistered_classes_are_cloned_trained_and_pickled():
+    optimizer = keras.optimizers.AdamW(Rate(), weight_decay=50)
+    optimizer.exclude_from_weight_decay(var_names=["kernel", "bias"])
+    metrics = [Constant(5), keras.metrics.MeanMetricWrapper(huber, name="quartic")]
+    own = {"loss": Power(4), "metrics": metrics, "optimizer": optimizer, "scale_target": False}
+    estimator = clone(regressor(**own, learning_rate="auto", weight_decay="auto", epochs=20))
+    history = estimator.fit(X, X[:, 0]).history_
+    assert history["constant"] == [5] * 20
+    assert_allclose(history["loss"], history["quartic"], rtol=1e-4)
+    assert estimator.score(X, X[:, 0]) > 0.5  # the decay would have left no weights
+    restored = pickle.loads(pickle.dumps(estimator))
+    assert_array_equal(restored.predict(X), estimator.predict(X))
+    assert (restored.loss.power, restored.model_.loss.power, restored.metrics[0].value) == (4, 4, 5)
+    assert int(restored.model_.optimizer.iterations) == 20 * 6
 
 
 def test_a_new_process_predicts_and_fits_the_same_in_silence(zoo, elsewhere):

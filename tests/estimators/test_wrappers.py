@@ -1,5 +1,6 @@
 """The wrappers as scikit-learn estimators: data, parameters and state."""
 
+import inspect
 import random
 from unittest import SkipTest
 
@@ -137,6 +138,28 @@ def test_logits_and_spare_units_still_give_probabilities():
         model.fit(X, np.arange(150) % 4)
 
 
+def test_any_stock_loss_over_one_unit_a_class_gets_one_hot_labels():
+    encoder = classifier(loss="mae").initialize(X, y).target_encoder_
+    np.testing.assert_array_equal(encoder.transform(y), np.eye(3)[y])
+
+
+def test_a_pretrained_model_needs_every_class_to_predict():
+    pretrained = classifier().initialize(X, y).model_
+    with pytest.raises(ValueError, match=r"2 classes, but the model ends in 3.*every class"):
+        KerasClassifier(pretrained).initialize(X[50:], y[50:])
+    with pytest.raises(ValueError, match="both X and y"):
+        KerasClassifier(pretrained).initialize(X).predict(X)
+
+
+@pytest.mark.filterwarnings("error:The build function returned")
+def test_layers_that_leak_from_fit_to_fit_are_reported():
+    shared = classifier().initialize(X, y).model_
+    for source in (shared, shared, lambda: shared):
+        classifier(model=source, epochs=0).fit(X, y)
+    with pytest.warns(UserWarning, match="an earlier fit has trained"):
+        classifier(model=lambda: shared, epochs=0).fit(X, y)
+
+
 def test_probabilities_are_not_squashed_twice():
     model = classifier(loss__from_logits=True).initialize(X, y)
     np.testing.assert_allclose(model.predict_proba(X), model.model_(X), atol=1e-5)
@@ -226,6 +249,9 @@ def test_a_failed_fit_changes_nothing(warm_start):
         model.fit(X, 2 - y, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=interrupt)])
     np.testing.assert_array_equal(model.predict_proba(X), expected)
     assert model.history_ == history
+    assert (
+        model.fit(X, y).history_ == classifier(warm_start=warm_start).fit(X, y).fit(X, y).history_
+    )
 
 
 @pytest.mark.parametrize("name", ["units", "model__units"])
@@ -233,6 +259,14 @@ def test_a_grid_over_the_functions_arguments(name):
     for start in ({}, {"units": 2}, {"model__units": 2}):
         search = GridSearchCV(classifier(**start), {name: [np.int64(8)]}, cv=2).fit(X, y)
         assert search.best_estimator_.model_.layers[0].units == 8
+
+
+@pytest.mark.parametrize("name", ["lambda_", "model__lambda_"])
+def test_an_argument_may_end_in_an_underscore(name):
+    model = classifier(model=lambda meta, lambda_=2: build(meta, lambda_), **{name: 5})
+    for _ in range(2):
+        model = clone(model).initialize(X, y)
+        assert model.model_.layers[0].units == 5
 
 
 def test_a_function_that_declares_a_wrapper_parameter_receives_it():
@@ -274,6 +308,39 @@ def test_bad_values_name_the_parameter(name, value):
     make = regressor if name == "scale_target" else classifier
     with pytest.raises(ValueError, match=name):
         make(**{name: [value] if name == "memory" else value}).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "name", ["epochs", "batch_size", "validation_batch_size", "validation_split", "random_state"]
+)
+def test_true_is_no_number(name):
+    with pytest.raises(ValueError, match=name):
+        classifier(**{name: True}).fit(X, y)
+
+
+@pytest.mark.parametrize("kind", [KerasClassifier, KerasRegressor])
+def test_constructors_keep_scikeras_defaults_and_are_documented(kind):
+    parameters = inspect.signature(kind).parameters
+    for name, parameter in inspect.signature(kind.__bases__[-1]).parameters.items():
+        assert parameters[name].default == parameter.default
+    for name in parameters.keys() - {"kwargs"}:
+        assert f"\n    {name} : " in kind.__doc__
+    assert "\nX_val, y_val, sample_weight_val : " in kind.fit.__doc__
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["callbacks__1__patience", "callbacks__stop__patience", "callbacks__0__0__patience"],
+)
+def test_a_setting_addressed_to_nothing_is_refused(name):
+    with pytest.raises(ValueError, match=name):
+        classifier(callbacks=[keras.callbacks.EarlyStopping], **{name: 3}).fit(X, y)
+
+
+def test_a_setting_may_be_a_class_with_settings():
+    schedule = {"": keras.optimizers.schedules.CosineDecay, "__0": 0.5, "__decay_steps": 9}
+    model = classifier(**{f"optimizer__learning_rate{k}": v for k, v in schedule.items()})
+    assert float(model.initialize(X, y).model_.optimizer.learning_rate) == 0.5
 
 
 def test_settings_are_routed_to_names_classes_and_objects():
@@ -332,7 +399,7 @@ def test_scikit_learn_callbacks_see_each_epoch():
         def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
             seen.append(fitted_estimator.score(X, DOLLARS))
 
-    model = regressor(epochs=3).set_callbacks(Scores()).fit(X, DOLLARS)
+    model = clone(regressor(epochs=3).set_callbacks(Scores())).fit(X, DOLLARS)
     assert len(seen) == 4 and seen[0] < seen[2]
     assert seen[2] == pytest.approx(model.score(X, DOLLARS), abs=1e-4)
 

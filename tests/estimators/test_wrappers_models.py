@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -177,6 +178,28 @@ def test_named_inputs_take_their_columns(keyed):
         model.fit(frame.rename(columns={"size": "area"}), y)
     with pytest.raises(ValueError, match="DataFrame"):
         model.fit(X, y)
+
+
+def test_a_named_input_gets_large_ids_exactly():
+    def build():
+        user, size = keras.Input((1,), dtype="int32", name="user"), keras.Input((1,), name="size")
+        return keras.Model([user, size], ops.cast(user % 10, "float32") + size)
+
+    frame = pd.DataFrame({"user": [100_000_001, 100_000_002], "size": [0.5, 0.25]})
+    assert regressor(build).initialize(frame, y[:2]).predict(frame).tolist() == [1.5, 2.25]
+
+
+def test_a_build_function_may_open_another_wrapper():
+    stored = pickle.dumps(regressor(hiding, place="attribute", factor=2.0).initialize(X, y))
+    model = regressor(lambda: pickle.loads(stored).model_).initialize(X, y)
+    np.testing.assert_allclose(model.model_(X)[:, 0], 2 * X.sum(axis=1), atol=1e-5)
+
+
+def test_eight_threads_predict_with_a_custom_layer():
+    model = regressor(hiding, place="attribute", factor=2.0).initialize(X, y)
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda shift: model.predict(X + shift), range(32)))
+    np.testing.assert_array_equal(results, [model.predict(X + shift) for shift in range(32)])
 
 
 class Columns(BaseEstimator):

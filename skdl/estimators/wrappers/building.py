@@ -1,5 +1,8 @@
 """Runs a user's build function so that every fit gets the same weights and the same names."""
 
+import threading
+import warnings
+import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,6 +14,9 @@ from skdl.engine.data import device_dtype
 
 Layout = Any  # a "dtype:size,size" string in place of each array
 
+_this_thread = threading.local()
+_trained: weakref.WeakValueDictionary[int, keras.Variable] = weakref.WeakValueDictionary()
+
 
 def build_afresh(build: Callable[[], keras.Model], seed: int) -> keras.Model:
     """Keras numbers unnamed layers and metrics (`auc`, `auc_1`) for each thread.
@@ -18,16 +24,22 @@ def build_afresh(build: Callable[[], keras.Model], seed: int) -> keras.Model:
     So a new thread starts from `auc` again, without the harm that `clear_session` does.
     """
     policy, distribution = keras.config.dtype_policy(), keras.distribution.distribution()
+    # A function that opens another wrapper holds the lock for which a new thread would wait.
+    nested = getattr(_this_thread, "builds", False)
 
     def seeded() -> keras.Model:
-        with private_random_state(seed):
-            return build()
+        _this_thread.builds = True
+        try:
+            with private_random_state(seed):
+                return build()
+        finally:
+            _this_thread.builds = nested
 
     def in_new_thread() -> keras.Model:
         keras.config.set_dtype_policy(policy)
         return seeded()
 
-    if distribution is None:
+    if distribution is None and not nested:
         with ThreadPoolExecutor(1) as thread:
             attempt = thread.submit(in_new_thread)
         # The new names can clash with those of layers that were made earlier, and the function
@@ -35,6 +47,19 @@ def build_afresh(build: Callable[[], keras.Model], seed: int) -> keras.Model:
         if not isinstance(attempt.exception(), ValueError | TypeError):
             return attempt.result()
     return seeded()
+
+
+def warn_of_reused_layers(model: keras.Model) -> None:
+    """To be called before a model's first training. Notes its weights for later calls."""
+    weights = {id(weight): weight for weight in model.trainable_weights}
+    if any(key in _trained for key in weights):
+        warnings.warn(
+            "The build function returned layers that an earlier fit has trained, so this fit does "
+            "not start afresh and cross-validation scores are too high. Create the layers in the "
+            "function, or pass them as model= or as an argument of it, which each fit copies.",
+            stacklevel=4,
+        )
+    _trained.update(weights)
 
 
 def layout_of(x: Any) -> Layout:

@@ -25,7 +25,7 @@ from skdl.estimators.wrappers.names import (
     other_spelling,
 )
 from skdl.estimators.wrappers.roles import ClassifierRole, RegressorRole
-from skdl.estimators.wrappers.routing import routable
+from skdl.estimators.wrappers.routing import check_addresses, routable
 
 
 @contextmanager
@@ -112,6 +112,11 @@ class _Wrapper(FittedWrapper, scikeras.BaseWrapper):
         check_sample_weight(sample_weight, len(y))
         return self.scorer(y, self.predict(X), sample_weight=sample_weight, **settings)
 
+    def _get_param_names(self) -> list[str]:
+        # SciKeras takes a build function's argument such as `lambda_` for a fitted attribute.
+        names = {*super()._get_param_names(), *self._user_params}
+        return [name for name in vars(self) if name in names]
+
     def _source(self, changes: dict[str, Any]) -> Any:
         given = [changes.get(name, getattr(self, name)) for name in ("model", "build_fn")]
         return next((m for m in given if m is not None), getattr(self, "_keras_build_fn", None))
@@ -140,8 +145,9 @@ class _Wrapper(FittedWrapper, scikeras.BaseWrapper):
         return routed
 
     def _made(self, parameter: str, value: Any) -> Any:
-        kind = parameter.rpartition("__")[2]
-        return unflatten_params(routable(kind, value), route_params(vars(self), parameter, ()))
+        kind, routed = parameter.rpartition("__")[2], route_params(vars(self), parameter, ())
+        check_addresses(parameter, value, routed)
+        return unflatten_params(routable(kind, value), routed)
 
     def _make_callbacks(self, method: str, more: Any) -> list[keras.callbacks.Callback]:
         names = [

@@ -15,6 +15,8 @@ from skdl.estimators.wrappers.keras_copies import is_own
 class FeatureEncoder(BaseEstimator):
     """Hands X on whole, or gives each of several named inputs its columns."""
 
+    _integers: tuple[str, ...] = ()  # the inputs that take whole numbers
+
     def fit(self, X: Any, y: Any = None) -> Self:
         self._inputs: Any = None
         return self
@@ -31,6 +33,7 @@ class FeatureEncoder(BaseEstimator):
                 "these names, or split X in a subclass's feature_encoder."
             )
         self._keyed = keyed
+        self._integers = tuple(name for name, tensor in tensors.items() if "int" in tensor.dtype)
         self._inputs = {
             name: (_columns_for(name, tensor, columns, list(tensors)), tuple(tensor.shape[1:]))
             for name, tensor in tensors.items()
@@ -43,6 +46,10 @@ class FeatureEncoder(BaseEstimator):
             name: X if columns is None else X[:, columns].reshape(X.shape[0], *shape)
             for name, (columns, shape) in self._inputs.items()
         }
+        # A table of mixed columns is float64, and as float32 an id past 2**24 would change.
+        for name in self._integers:
+            if isinstance(parts[name], np.ndarray):
+                parts[name] = parts[name].astype(np.int64)
         return parts if self._keyed else list(parts.values())
 
 
@@ -68,18 +75,29 @@ class LabelEncoder(BaseEstimator):
 
     def adapt(self, model: keras.Model) -> None:
         loss = keras.tree.flatten(getattr(model, "loss", None))[0]
-        name = name_of(keras.losses.get(loss) if isinstance(loss, str) else loss)
+        loss = keras.losses.get(loss) if isinstance(loss, str) else loss
+        name = name_of(loss)
         self._categorical, self._sparse = name.startswith("categorical"), name.startswith("sparse")
         self._logits = _gives_logits(model, loss)
-        units, count = model.outputs[0].shape[-1] if _is_graph(model) else None, len(self.classes_)
+        units, count = _units(model), len(self.classes_)
         one_suffices = count == 2 and self._no_and_yes is None
         if units and units < count and (not one_suffices or self._categorical or self._sparse):
             raise ValueError(
                 f"y has {count} classes, but the model ends in {units} unit(s), too few for the "
                 "loss. Size the last layer by meta['n_classes_']."
             )
-        # Any other loss compares the outputs with the target one by one.
-        self._categorical |= units == count and name.startswith(("binary", "meansquared", "kl"))
+        # Keras's other losses compare the outputs with the target one by one.
+        stock = not is_own(loss) and not self._sparse
+        one_by_one = stock or name.startswith(("binary", "meansquared", "kl"))
+        self._categorical |= units == count and one_by_one
+
+    def check_no_spare_units(self, model: keras.Model) -> None:
+        """Only training can tie the classes to some of the units."""
+        if (units := _units(model) or 0) > len(self.classes_):
+            raise ValueError(
+                f"y has {len(self.classes_)} classes, but the model ends in {units} units, so it "
+                "is unknown which unit means which. Give initialize a y with every class."
+            )
 
     def codes(self, y: np.ndarray) -> np.ndarray | None:
         """Each row's position in `classes_`. None if a row can have several labels."""
@@ -171,6 +189,10 @@ def _gives_logits(model: keras.Model, loss: Any) -> bool:
     # Keras lets such a loss follow a softmax or a sigmoid, whose output needs no second one.
     last = model.layers[-1]
     return name_of(getattr(last, "activation", last)) not in ("softmax", "sigmoid")
+
+
+def _units(model: keras.Model) -> int | None:
+    return model.outputs[0].shape[-1] if _is_graph(model) else None
 
 
 def _is_graph(model: keras.Model) -> bool:

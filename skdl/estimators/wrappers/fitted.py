@@ -16,17 +16,19 @@ from skdl.engine import Plan, Rows
 from skdl.engine.callbacks import fresh
 from skdl.engine.data import count_rows, take_batch
 from skdl.estimators import fitting
+from skdl.estimators.documentation import with_fit_arguments
 from skdl.estimators.inputs import (
     Data,
     check_input,
     check_same_rows,
     check_sample_weight,
     engine_input,
+    require_target,
     validation_arguments,
 )
 from skdl.estimators.progress import CallbackSupportMixin
 from skdl.estimators.splitting import hold_out
-from skdl.estimators.wrappers.building import layout_of
+from skdl.estimators.wrappers.building import layout_of, warn_of_reused_layers
 from skdl.estimators.wrappers.encoders import FeatureEncoder, LabelEncoder, NumberEncoder, as_arrays
 from skdl.estimators.wrappers.options import (
     FitOptions,
@@ -57,6 +59,7 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
     @abstractmethod
     def _keep_history(self, history: dict[str, list[Any]]) -> None: ...
 
+    @with_fit_arguments
     def fit(
         self,
         X: Any,
@@ -69,17 +72,11 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
     ) -> Self:
         """Build and train a fresh model, or with `warm_start` go on training the present one.
 
+        Rows of weight zero are left out.
+
         Parameters
         ----------
-        X : array-like, sparse matrix or TokenSequences
-            The training rows.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Their targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Each row's weight in the loss. Rows of weight zero are left out.
-        X_val, y_val, sample_weight_val : default=None
-            Validation rows, used in place of `validation_split`. In a Pipeline, name `X_val` in
-            `transform_input`, so that it passes through the earlier steps.
+        {arguments}
         **kwargs
             Arguments of Keras's `fit`. They override the parameters.
         """
@@ -92,11 +89,13 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         Parameters
         ----------
         X, y
-            Data like that of `fit`. A classifier takes its classes from y.
+            Data like that of `fit`. A classifier takes its classes from y, which must hold all.
         """
         self._check_parameters()
         with fitting.all_or_nothing(self, None):
             self._start(Data(X, y))
+            if isinstance(encoder := getattr(self, "target_encoder_", None), LabelEncoder):
+                encoder.check_no_spare_units(self.model_)
         return self
 
     def validation_fraction(self, n_samples: int) -> float:
@@ -113,10 +112,7 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         self, data: Data, given: Data | None, kwargs: dict[str, Any], *, partial: bool
     ) -> Self:
         self._check_parameters()
-        if data.y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
+        require_target(self, data.y)
         report = {"X": data.X, "y": data.y}
         arguments = self._routed("fit") | kwargs
         callbacks = self._make_callbacks("fit", arguments.pop("callbacks", None))
@@ -126,6 +122,8 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         continues = (check_flag("warm_start", self.warm_start) or partial) and self.initialized_
         with fitting.all_or_nothing(self, self.model_ if continues else None):
             data = self._check_data(data, reset=False) if continues else self._start(data)
+            if not continues:
+                warn_of_reused_layers(self.model_)
             self._ensure_compiled_model()
             self._adapt_target_encoder()
             rows, validation = self._split(data, given, options)
@@ -148,8 +146,9 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         return self
 
     def _start(self, data: Data) -> Data:
-        for name in [name for name in vars(self) if name.endswith("_") or name in _PRIVATE_STATE]:
-            delattr(self, name)
+        for name in vars(self).keys() - self.get_params(deep=False).keys():
+            if name.endswith("_") or name in _PRIVATE_STATE:
+                delattr(self, name)
         self._seed = fitting.draw_seed(self.random_state)
         data = self._check_data(data, reset=True)
         X, y = data.X, data.y
@@ -250,6 +249,10 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
     def _predict_raw(self, X: Any, **kwargs: Any) -> Any:
         if not self.initialized_:
             check_is_fitted(self)
+        if not hasattr(self, "target_encoder_"):
+            raise ValueError(
+                "Predictions take the form of y, so call initialize with both X and y."
+            )
         x, model = self._features(check_input(self, X, reset=False)), self.model_
         options = self._routed("predict") | kwargs
         options.pop("verbose", None)

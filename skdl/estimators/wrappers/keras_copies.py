@@ -1,4 +1,7 @@
-"""Copies of Keras objects that keep the user's own classes and functions, registered or not."""
+"""Copies of Keras objects that keep the user's own classes and functions, registered or not.
+
+Pickles name `unpack` by this module's path, so it must stay here.
+"""
 
 import functools
 import inspect
@@ -31,8 +34,21 @@ def is_plain(value: Any) -> bool:
     return value is None or isinstance(value, str | int | float | np.generic | np.ndarray)
 
 
-def has_own_code(model: keras.Model) -> bool:
-    return any(map(is_own, _parts(model, set())))
+def own_code(value: Any) -> list[Any]:
+    """The user's classes and functions that a Keras object, or a list of them, is made of."""
+    return [
+        part if inspect.isroutine(part) else type(part)
+        for part in _parts(value, set())
+        if is_own(part)
+    ]
+
+
+def keras_objects(value: Any) -> list[Any]:
+    """The layers, optimizers, metrics and losses in a parameter's value."""
+    if type(value) not in (list, tuple, dict):
+        return [value] if isinstance(value, (*STATEFUL, keras.Loss)) else []
+    items = value.values() if isinstance(value, dict) else value
+    return [found for item in items for found in keras_objects(item)]
 
 
 def fresh_copy(value: Any) -> Any:
@@ -44,12 +60,19 @@ def fresh_copy(value: Any) -> Any:
     # A metric starts each epoch from zero, so one that may lack a full config can be shared.
     if not isinstance(value, STATEFUL) or (isinstance(value, keras.Metric) and is_own(value)):
         return value
+    return rebuilt(value)
+
+
+def rebuilt(item: Any, **settings: Any) -> Any:
+    """A new Keras object like `item`, with these settings in place of its own."""
     try:
-        return unpack(pack(value))
+        packed = pack(item)
+        packed["config"]["config"] |= settings
+        return unpack(packed)
     except (TypeError, ValueError, NotImplementedError, OSError) as error:
         raise ValueError(
-            f"Each fit works on a copy of this {type(value).__name__}, but Keras cannot copy it. "
-            "Create it in a build function, or give its custom parts a get_config method."
+            f"Each fit works on a copy of this {type(item).__name__}, but Keras cannot copy it. "
+            "Give its custom parts a get_config method, or create it in a wrapper's build function."
         ) from error
 
 
@@ -65,8 +88,7 @@ def pack(item: Any) -> dict[str, Any]:
     else:
         with warnings.catch_warnings(action="ignore"):  # about lambdas
             packed = {"config": keras.saving.serialize_keras_object(item)}
-    parts = list(_parts(item, set()))
-    owners = {_identity(part): part for part in parts if isinstance(part, _PARTS)}
+    owners = {_identity(part): part for part in _parts(item, set()) if isinstance(part, _PARTS)}
     code: dict[str, Any] = {}
 
     def refer(function: Any) -> dict[str, Any]:
@@ -98,8 +120,7 @@ def pack(item: Any) -> dict[str, Any]:
     named = [
         node["config"] for node in _nodes(packed["config"]) if node.get("class_name") == "function"
     ]
-    for part in filter(is_own, parts):
-        own = part if inspect.isroutine(part) else type(part)
+    for own in own_code(item):
         name = keras.saving.get_registered_name(own)
         if code.setdefault(name, own) is not own and (name in named or inspect.isclass(own)):
             raise ValueError(f"{type(item).__name__} holds two different things called {name!r}.")

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from skdl.checks import check_flag, check_integer, check_number, suggest
-from skdl.estimators.settings import is_auto
+from skdl.estimators.settings import check_verbose, is_auto
 from skdl.estimators.wrappers.names import KERAS_OPTIONS
 
 _KERAS_BATCH_SIZE = 32
@@ -37,11 +37,7 @@ def read_fit_options(given: dict[str, Any]) -> FitOptions:
         "initial_epoch": check_integer("initial_epoch", rest.pop("initial_epoch"), 0),
         "batch_size": None if size == -1 else size or _KERAS_BATCH_SIZE,
         "shuffle": check_flag("shuffle", rest.pop("shuffle")),
-        "show_bar": bool(
-            verbose
-            if isinstance(verbose, bool) or is_auto(verbose)
-            else check_integer("verbose", verbose, 0)
-        ),
+        "show_bar": is_auto(verbose) or check_verbose(verbose),
         "validation_split": check_validation_split(rest.pop("validation_split")),
         "validation_data": tuple(rest.pop("validation_data"))
         if type(data) in (tuple, list)

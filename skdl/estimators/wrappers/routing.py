@@ -2,17 +2,17 @@
 
 import copy
 import inspect
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from skdl.backend import keras
 from skdl.checks import suggest
-from skdl.estimators.compiling import check_identifier, name_of
+from skdl.estimators.compiling import MODULES, check_identifier, is_shorthand, name_of
 from skdl.estimators.wrappers.keras_copies import fresh_copy, is_own
 from skdl.estimators.wrappers.names import Arguments
 
-_MODULES = {"optimizer": keras.optimizers, "loss": keras.losses, "metrics": keras.metrics}
 _PREDICT_HOOKS = [name for name in vars(keras.callbacks.Callback) if name.startswith("on_predict")]
 
 
@@ -30,6 +30,26 @@ def routable(parameter: str, value: Any) -> Any:
             return _configured(parameter, value, arguments, settings)
 
     return Maker
+
+
+def check_addresses(parameter: str, value: Any, routed: Collection[str]) -> None:
+    """SciKeras drops a setting, such as `callbacks__7__patience`, that is addressed to nothing."""
+    listed = dict(enumerate(value)) if isinstance(value, list | tuple) else value
+    if value is None or listed == {}:  # a grid may switch callbacks off and leave their settings
+        return
+    many = isinstance(listed, dict)
+    items = {str(key): item for key, item in listed.items()} if many else {}
+    for name in routed:
+        address, _, rest = name.partition("__")
+        if rest and address in items:
+            inner = [each.partition("__")[2] for each in routed if each.startswith(f"{address}__")]
+            check_addresses(f"{parameter}__{address}", items[address], inner)
+        elif rest and (many or address not in routed):  # a setting may be a class with settings
+            found = f"its items are {list(items)}" if many else "it is a single item"
+            raise ValueError(
+                f"Invalid parameter '{parameter}__{name}': {parameter} has no {address!r}, as "
+                f"{found}."
+            )
 
 
 def watches_predict(callbacks: Any) -> bool:
@@ -61,8 +81,8 @@ def _configured(parameter: str, item: Any, arguments: tuple, settings: dict[str,
         vars(item).update(settings)
         return item
     check_identifier(parameter, item)
-    shorthand = parameter == "metrics" and item in ("accuracy", "acc", "crossentropy", "ce")
-    made = _MODULES[parameter].get(item) if isinstance(item, str) and not shorthand else item
+    named = isinstance(item, str) and not is_shorthand(parameter, item)
+    made = MODULES[parameter].get(item) if named else item
     if not (arguments or settings):
         return fresh_copy(item) if made is item else made
     if hasattr(made, "get_config"):
@@ -70,7 +90,7 @@ def _configured(parameter: str, item: Any, arguments: tuple, settings: dict[str,
         config = {k: v for k, v in config.items() if k in Arguments(type(made)).defaults}
         config = keras.saving.deserialize_keras_object(config)
         return _configured(parameter, type(made), arguments, config | settings)
-    for candidate in vars(_MODULES[parameter]).values():
+    for candidate in vars(MODULES[parameter]).values():
         stock = inspect.isfunction(made) and not is_own(made)
         if stock and inspect.isclass(candidate) and name_of(candidate) == name_of(made):
             return _configured(parameter, candidate, arguments, settings)

@@ -46,7 +46,7 @@ class StoredWrapper(VersionedEstimator):
             state["history_"] = dict(state["history_"])
         if (model := state.get("model_")) is not None:
             as_built = built == (model, getattr(model, "optimizer", None))
-            if recipe and as_built and (keras_copies.has_own_code(model) or repeats_layers(model)):
+            if recipe and as_built and (keras_copies.own_code(model) or repeats_layers(model)):
                 state["_recipe"] = _with_code_frozen(recipe)
                 state["model_"] = pack_state(model) | {"trainable": trainable_flags(model)}
             else:
@@ -84,16 +84,9 @@ class StoredWrapper(VersionedEstimator):
 
 
 def _cloned(value: Any) -> Any:
-    if any(isinstance(leaf, (*keras_copies.STATEFUL, keras.Loss)) for leaf in _leaves(value)):
+    if keras_copies.keras_objects(value):
         return keras_copies.fresh_copy(value)
     return clone(value, safe=False)
-
-
-def _leaves(value: Any) -> list[Any]:
-    if type(value) not in (list, tuple, dict):
-        return [value]
-    items = value.values() if isinstance(value, dict) else value
-    return [leaf for item in items for leaf in _leaves(item)]
 
 
 def _with_code_frozen(state: dict[str, Any], keep: tuple[str, ...] = ()) -> dict[str, Any]:

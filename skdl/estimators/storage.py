@@ -1,0 +1,50 @@
+"""How a ready-made network is cloned and pickled when it holds the user's own code."""
+
+from typing import Any, Self
+
+from skdl.backend import keras
+from skdl.estimators.base import Network
+from skdl.estimators.wrappers.frozen import freeze, thaw
+from skdl.estimators.wrappers.keras_copies import fresh_copy, keras_objects, own_code
+
+
+class StoredNetwork(Network):
+    """Keras copies and pickles its objects by their configs.
+
+    That fails for a class that is not registered, drops what `get_config` omits, and turns the
+    user's function called `huber` into Keras's own.
+    """
+
+    def __sklearn_clone__(self) -> Self:
+        held = {name: v for name, v in self.get_params(deep=False).items() if keras_objects(v)}
+        twin = super(StoredNetwork, self._with(dict.fromkeys(held))).__sklearn_clone__()
+        return twin.set_params(**fresh_copy(held))
+
+    def __getstate__(self) -> dict[str, Any]:
+        changes = {}
+        if getattr(self, "_custom_objects", None):
+            network = self._network
+            bare = keras.Model(network.input, network.output, name=network.name)
+            bare.compile(network.optimizer)
+            changes = {"_network": bare, "_objective": [network.loss, *self._metrics()]}
+        state = super(StoredNetwork, self._with(changes)).__getstate__()
+        own = {
+            name: state[name]
+            for name in ("activation", "optimizer", "loss", "metrics", "_objective")
+            if own_code(keras_objects(state.get(name)))
+        }
+        return state | dict.fromkeys(own) | {"_frozen": freeze(own)} if own else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_frozen" in state:
+            self.__dict__.update(thaw(self.__dict__.pop("_frozen")))
+        if "_objective" in state:
+            loss, *metrics = self.__dict__.pop("_objective")
+            self._network.compile(self._network.optimizer, loss, metrics=metrics or None)
+
+    def _with(self, changes: dict[str, Any]) -> Self:
+        """A shallow copy with other attributes, as threads may be using this estimator."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self) | changes)
+        return twin
