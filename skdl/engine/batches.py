@@ -5,7 +5,7 @@ does not depend on the number of rows, and the data is never copied or sent to a
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -121,11 +121,11 @@ def usual_capacity(source: Ragged, index: np.ndarray, size: int) -> int:
     return bucket(max(capacity, 384), 2 if capacity < 4096 else 8)
 
 
-def read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """Cut each chunk of an epoch while the one before it is being computed."""
+def read_ahead(chunks: Iterator[Chunk], passes: int) -> Generator[Chunk, None, None]:
+    """Cut each chunk while the one before it is being computed, over that many passes."""
     chunk = next(chunks)
     with ThreadPoolExecutor(1) as cutter:
-        while not chunk["control"][1]:
+        while passes := passes - int(chunk["control"][1]):
             coming = cutter.submit(next, chunks)
             yield chunk
             chunk = coming.result()

@@ -35,6 +35,11 @@ def borrow(key: Hashable, build: Callable[[], Any]) -> Iterator[Any]:
             _idle.popitem(last=False)
 
 
+def holds(key: Hashable) -> bool:
+    with _lock:
+        return any(slot[0] == key for slot in _idle)
+
+
 def count_compilation() -> None:
     with _lock:
         _counts["compilations"] += 1

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from skdl.backend import keras
 from skdl.engine.blueprint import Config
 from skdl.engine.data import Ragged
@@ -45,6 +47,12 @@ class Chain:
             return False
         sizes = zip(self.row_shape, x.shape[1:], strict=True)
         return isinstance(x, Ragged) or all(wanted in (None, size) for wanted, size in sizes)
+
+    def skips_padding(self, x: Any) -> bool:
+        """Whether these ids give the same result without their padding."""
+        # Padding inside an array's row can be dropped, unless a convolution would have spanned it.
+        droppable = isinstance(x, np.ndarray) and all(link.kind != "Conv1D" for link in self.links)
+        return self.ignores_padding and (isinstance(x, Ragged) or droppable)
 
     def layers(self, model: keras.Model) -> list[Any]:
         """The model's own layer for each link."""

@@ -24,7 +24,10 @@ class Ragged:
         return cls(matrix.indices, matrix.indptr, matrix.shape[1], matrix.data)
 
     @classmethod
-    def from_padded(cls, ids: np.ndarray) -> "Ragged":
+    def from_tokens(cls, ids: "np.ndarray | Ragged") -> "Ragged":
+        """Token ids without their padding."""
+        if isinstance(ids, Ragged):
+            return ids
         offsets = np.concatenate([[0], np.count_nonzero(ids, axis=1).cumsum()])
         return cls(ids[ids != 0].astype(np.int64), offsets, ids.shape[1])
 

@@ -1,8 +1,10 @@
 """Runs a model forwards by the fastest route that gives Keras's result."""
 
 import copy
+import threading
 import weakref
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +16,8 @@ from skdl.engine.blueprint import Blueprint, describe_network, trainable_flags
 from skdl.engine.cache import borrow, count_compilation
 from skdl.engine.chain import Chain, read_chain
 from skdl.engine.data import Ragged, bucket, count_rows, row_bytes, take, take_batch
-from skdl.engine.dense_forward import is_dense_stack, run_dense_stack
 from skdl.engine.drivers import driver
+from skdl.engine.host import run_on_host, runs_on_host
 from skdl.engine.rewrites import prefers_native, run_chain, run_native
 from skdl.engine.table import check_ids
 from skdl.engine.variables import view
@@ -31,12 +33,13 @@ class _Reading:
     output: Any
     chain: Chain | None = None
     layers: Any = None
-    in_numpy: bool = False
+    on_host: bool = False
     blueprint: Blueprint | None = None
     key: str = ""
 
 
 _readings: weakref.WeakKeyDictionary[keras.Model, _Reading] = weakref.WeakKeyDictionary()
+_turns: weakref.WeakKeyDictionary[keras.Model, threading.RLock] = weakref.WeakKeyDictionary()
 
 
 def predict(model: keras.Model, x: Any, batch_size: int | None = None) -> Any:
@@ -44,13 +47,22 @@ def predict(model: keras.Model, x: Any, batch_size: int | None = None) -> Any:
     reading = _read(model)
     chain = reading.chain
     if chain and not keras.tree.is_nested(x) and chain.takes(x):
-        tokens = isinstance(x, Ragged)
-        if reading.in_numpy and not tokens:
-            return run_dense_stack(chain, reading.layers, x)
-        if driver and (not chain.uses_masks or (chain.ignores_padding and tokens)):
+        if chain.links[0].kind == "Embedding":
+            check_ids(x.ids if isinstance(x, Ragged) else x, reading.layers[0].input_dim)
+        if (reading.on_host or driver) and (not chain.uses_masks or chain.skips_padding(x)):
+            x = Ragged.from_tokens(x) if chain.uses_masks else x
+            if reading.on_host:
+                return run_on_host(chain, reading.layers, x)
             return _predict_compiled(reading, chain, x)
-    with quiet_retracing():
+    with keras_predicting(model):
         return _in_batches(model.predict_on_batch, x, batch_size)
+
+
+@contextmanager
+def keras_predicting(model: keras.Model) -> Iterator[None]:
+    """Threads take turns in Keras's own methods, which under JAX lend out the model's weights."""
+    with _turns.setdefault(model, threading.RLock()), quiet_retracing():
+        yield
 
 
 def predict_eagerly(model: keras.Model, x: Any) -> Any:
@@ -75,13 +87,13 @@ def _read(model: keras.Model) -> _Reading:
         config = describe_network(model)
         if config and (chain := read_chain(model, config)):
             on_cpu = driver is None or driver.on_cpu()
-            in_numpy = on_cpu and is_dense_stack(chain, len(model.inputs[0].shape))
+            on_host = on_cpu and runs_on_host(chain)
             if chain.uses_masks:  # the host embeds the tokens, so all vocabularies share a program
                 config = copy.deepcopy(config)
                 config["layers"][chain.links[0].position]["config"]["input_dim"] = 1
             blueprint = Blueprint(type(model), config, trainable_flags(model))
             layers = chain.layers(model)
-            reading = _Reading(output, chain, layers, in_numpy, blueprint, blueprint.key)
+            reading = _Reading(output, chain, layers, on_host, blueprint, blueprint.key)
         _readings[model] = reading
     return reading
 
@@ -125,8 +137,6 @@ def _predict_compiled(reading: _Reading, chain: Chain, x: Any) -> np.ndarray:
     rows, blueprint = x.shape[0], reading.blueprint
     assert blueprint is not None
     embeds = chain.links[0].kind == "Embedding"
-    if embeds:
-        check_ids(x.ids if isinstance(x, Ragged) else x, reading.layers[0].input_dim)
     native = prefers_native(chain, reading.layers, _USUAL_BATCH, x.shape[-1])
     size = _batch_size(chain, rows)
     if chain.uses_masks:

@@ -1,7 +1,7 @@
 """The compiled loops that train and evaluate one model."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from skdl.engine.batches import Chunk
 from skdl.engine.cache import count_compilation
 from skdl.engine.drivers import driver
 from skdl.engine.plan import Logs
-from skdl.engine.rewrites import run_chain, run_native
+from skdl.engine.rewrites import LazyAdam, run_chain, run_native
 from skdl.engine.routes import Route
 
 # Python sees Ctrl-C only between calls.
@@ -20,8 +20,11 @@ _FIRST_CALL_STEPS = 2
 
 
 class Program:
-    def __init__(self, model: keras.Model, route: Route, weigh_metrics: bool = True) -> None:
-        self.model = model
+    def __init__(
+        self, model: keras.Model, route: Route, weigh_metrics: bool = True, lazy: bool = False
+    ) -> None:
+        self.model, self._own_code = model, route.blueprint is None
+        self._lazy = LazyAdam(model) if lazy else None
         self._chain, self._padded = route.chain, route.padded
         self._weigh_metrics = weigh_metrics
         self._functions: dict[Any, Callable[..., Any]] = {}
@@ -32,8 +35,10 @@ class Program:
     def step_limit(self) -> int:
         return self._step_limit
 
-    def run_epoch(self, chunks: Iterable[Chunk], units: Any, *, training: bool) -> Logs:
+    def run_epoch(self, chunks: Iterator[Chunk], units: Any, *, training: bool) -> Logs:
+        """Takes chunks up to the one that ends an epoch."""
         for chunk in chunks:
+            lags = chunk.pop("lags", None)
             if units is not None:
                 chunk["units"] = units
             arrays = keras.tree.flatten(chunk)
@@ -43,6 +48,10 @@ class Program:
             if training:
                 pace = (time.perf_counter() - started) / chunk["control"][0]
                 self._step_limit = max(int(_SECONDS_PER_CALL / pace), _FIRST_CALL_STEPS)
+            if self._lazy and lags is not None:
+                self._lazy.settle(lags)
+            if chunk["control"][1]:
+                break
         return {
             name: float(result) if result.ndim == 0 else result.copy()
             for name, result in zip(self._log_names, results, strict=True)
@@ -74,24 +83,17 @@ class Program:
                 arrays,
                 xla=self._padded,
                 free_axes=free_axes,
+                own_code=self._own_code,
             )
             count_compilation()
         return self._functions[key]
 
     def _loop(self, chunk: Chunk, variables: list[Any], training: bool) -> list[Any]:
-        model, optimizer = self.model, self.model.optimizer
-
-        def step(number: Any) -> None:
-            if not training:
-                self._loss(chunk, number, False)
-                return
-            trainable = model.trainable_variables
-            gradients = driver.gradients(
-                lambda: optimizer.scale_loss(self._loss(chunk, number, True)), trainable, variables
-            )
-            optimizer.apply(gradients, trainable)
-
-        driver.repeat(chunk["control"][0], step, variables)
+        model, (steps, ends_epoch) = self.model, ops.unstack(chunk["control"], 2)
+        if training:
+            driver.repeat(steps, lambda step: self._train(chunk, step, variables), variables)
+        else:
+            driver.repeat(steps, lambda step: self._loss(chunk, step, False), variables)
         logs = model.get_metrics_result()
         self._log_names = list(logs)
         results = [ops.copy(ops.convert_to_tensor(value)) for value in logs.values()]
@@ -99,8 +101,23 @@ class Program:
         totals = [ops.convert_to_tensor(variable) + 0 for variable in model.metrics_variables]
         model.reset_metrics()
         for variable, total in zip(model.metrics_variables, totals, strict=True):
-            variable.assign(ops.where(chunk["control"][1] > 0, variable.value, total))
+            variable.assign(ops.where(ends_epoch > 0, variable.value, total))
         return results
+
+    def _train(self, chunk: Chunk, step: Any, variables: list[Any]) -> None:
+        optimizer, trainable = self.model.optimizer, self.model.trainable_variables
+
+        def loss(vectors: Any = None) -> Any:
+            return optimizer.scale_loss(self._loss(chunk, step, True, vectors))
+
+        if self._lazy:
+            packed = {name: stack[step] for name, stack in chunk["data"][0].items()}
+            rows, trainable = self._lazy.read(packed), trainable[1:]
+            for_rows, *gradients = driver.gradients(loss, rows[:1], trainable, variables)
+            self._lazy.update(packed, rows, for_rows)
+        else:
+            gradients = driver.gradients(loss, [], trainable, variables)
+        optimizer.apply(gradients, trainable)
 
     def _rehearse(self, chunk: Chunk) -> None:
         if not self._padded:
@@ -111,8 +128,8 @@ class Program:
         self.model.compute_loss(None, y, predicted)
         self.model.compute_metrics(None, y, predicted)
 
-    def _loss(self, chunk: Chunk, step: Any, training: bool) -> Any:
-        """One batch's loss. Also updates the metrics."""
+    def _loss(self, chunk: Chunk, step: Any, training: bool, vectors: Any = None) -> Any:
+        """One batch's loss. Also updates the metrics. `vectors` stand in for the table's rows."""
         model, count = self.model, chunk["counts"][step]
         batch = keras.tree.map_structure(lambda stack: stack[step], chunk["data"])
         x, y, weights = keras.utils.unpack_x_y_sample_weight(batch)
@@ -123,6 +140,7 @@ class Program:
             predicted = run_native(self._chain, model, x, training)
         else:
             real = ops.arange(y.shape[0], dtype="int32") < count
+            x = x if vectors is None else x | {"vectors": vectors}
             predicted = run_chain(self._chain, model, x, real, training)
             flags = ops.cast(real, "float32")
             weights = flags if weights is None else flags * ops.cast(weights, "float32")

@@ -16,7 +16,7 @@ from skdl.engine.blueprint import (
 )
 from skdl.engine.callbacks import needs_batches
 from skdl.engine.chain import Chain, read_chain
-from skdl.engine.data import Ragged, Rows, device_dtype
+from skdl.engine.data import Rows, device_dtype
 from skdl.engine.drivers import driver
 from skdl.engine.plan import Plan
 from skdl.engine.rewrites import prefers_native
@@ -78,15 +78,7 @@ def _compiled_route(model: keras.Model, sets: list[Rows], plan: Plan) -> Route:
 def _fits(chain: Chain, rows: Rows) -> bool:
     if any(map(keras.tree.is_nested, rows.parts)) or np.ndim(rows.weights) > 1:
         return False
-    if not chain.takes(rows.x):
-        return False
-    if not chain.uses_masks:
-        return True
-    # Padding inside an array's row can be dropped, unless a convolution would have spanned it.
-    droppable = isinstance(rows.x, np.ndarray) and all(
-        link.kind != "Conv1D" for link in chain.links
-    )
-    return chain.ignores_padding and (isinstance(rows.x, Ragged) or droppable)
+    return chain.takes(rows.x) and (not chain.uses_masks or chain.skips_padding(rows.x))
 
 
 def _survives_padding(training: Config) -> bool:

@@ -14,6 +14,7 @@ from skdl.backend import keras
 from skdl.engine.blueprint import Config
 from skdl.engine.chain import Chain
 from skdl.engine.data import Ragged, Rows, bucket
+from skdl.engine.rewrites import is_plain_adam
 from skdl.engine.rewrites.flat_tables import flattened
 from skdl.engine.variables import view
 
@@ -22,6 +23,10 @@ _ELEMENTWISE = ("Adam", "AdamW", "RMSprop", "SGD", "Adagrad", "Adadelta", "Adama
 # Up to here compiling costs more than the arithmetic wasted on padding.
 _SMALL_DENSE_INPUT = 2**23
 _NARROW_DENSE_INPUT = 64
+# Updating a row lazily costs about as much as updating this many with the rest.
+_LAZY_COST = 12
+_SMALL_TABLE = 2**17
+_ROOMY_HEIGHT = 2**16
 
 
 @dataclass(frozen=True)
@@ -29,15 +34,27 @@ class Table:
     used: np.ndarray  # rows of the model's table, in order
     height: int  # of the program's table, whose last row is always spare
     full_height: int
+    packed: bool = False
+    # Whether a step touches only its batch's rows. Then spare rows cost next to nothing.
+    lazy: bool = False
 
-    def resized(self, config: Config, chain: Chain, *, packed: bool) -> Config:
+    def choices(self) -> list["Table"]:
+        """Tables that give the same result. The last is the one to compile a program for."""
+        if not self.lazy or self.height > _ROOMY_HEIGHT:
+            return [self]
+        least = bucket(len(self.used) + 1, 1)
+        # Room for the larger vocabulary of a search's refit.
+        heights = least, 2 * least, bucket(1.5 * len(self.used), 1)
+        return [replace(self, height=_distinct(height, self.full_height)) for height in heights]
+
+    def resized(self, config: Config, chain: Chain) -> Config:
         config = copy.deepcopy(config)
         first = chain.links[0]
         if first.kind == "Embedding":
             config["layers"][first.position]["config"]["input_dim"] = self.height
         else:
             config["layers"][0]["config"]["batch_shape"] = (None, self.height)
-        if packed:
+        if self.packed and not self.lazy:
             config["layers"][first.position] = flattened(config["layers"][first.position])
         return config
 
@@ -70,8 +87,13 @@ def check_ids(ids: np.ndarray, vocabulary_size: int) -> None:
         )
 
 
-def plan_table(model: keras.Model, chain: Chain, inputs: list[Any]) -> Table | None:
-    """The table for these inputs (training, then validation), or None to leave it as it is."""
+def plan_table(
+    model: keras.Model, chain: Chain, inputs: list[Any], capacity: int | None
+) -> Table | None:
+    """The table for these inputs (training, then validation), or None to leave it as it is.
+
+    `capacity` is the number of entries in a batch, if batches are packed.
+    """
     first, optimizer = chain.links[0], model.optimizer
     if first.kind not in ("Dense", "Embedding") or len(model.inputs[0].shape) != 2:
         return None
@@ -96,10 +118,20 @@ def plan_table(model: keras.Model, chain: Chain, inputs: list[Any]) -> Table | N
         if slot.shape == weight.shape:
             in_use |= view(slot).any(axis=1)  # momentum from earlier data still moves these
     used = np.flatnonzero(in_use)
-    return Table(used, _height(len(used), full_height), full_height)
+    lazy = (
+        capacity is not None
+        and len(used) > max(_LAZY_COST * capacity, _SMALL_TABLE / weight.shape[1])
+        and weight.trainable
+        and len(model.trainable_variables) > 1  # the optimizer counts steps on the others
+        and is_plain_adam(optimizer)
+    )
+    return Table(used, _height(len(used), full_height), full_height, capacity is not None, lazy)
 
 
 def _height(used: int, full_height: int) -> int:
-    height = bucket(max(used + 1, 128), 2 if used < 2**15 else 8)
+    return _distinct(bucket(max(used + 1, 128), 2 if used < 2**15 else 8), full_height)
+
+
+def _distinct(height: int, full_height: int) -> int:
     # The table and its optimizer slots are told apart from other variables by their shape.
     return height + 1 if height == full_height else height

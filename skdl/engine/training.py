@@ -1,10 +1,12 @@
 """Trains a model in compiled epochs where it can, and through Keras's `fit` where it cannot."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from skdl.backend import keras, private_random_state
+from skdl.engine.batches import Chunk
 from skdl.engine.callbacks import fresh
 from skdl.engine.checkpoints import Checkpoints
 from skdl.engine.data import Rows, take_batch
@@ -40,18 +42,17 @@ def train(
         model.stop_training = False
         if route is None:
             return fit_with_keras(model, rows, plan, validation, checkpoints)
-        return _fit_compiled(model, route, rows, plan, validation, checkpoints)
+        return _fit_compiled(model, route, sets, plan, checkpoints)
 
 
 def _fit_compiled(
     model: keras.Model,
     route: Route,
-    rows: Rows,
+    sets: list[Rows],
     plan: Plan,
-    validation: Rows | None,
     checkpoints: Checkpoints | None,
 ) -> Progress:
-    with open_session(model, route, plan, rows, validation) as session:
+    with open_session(model, route, plan, sets) as session:
         working = session.program.model
         working.stop_training = False
         supervisor = Supervisor(working, plan, checkpoints)
@@ -61,10 +62,11 @@ def _fit_compiled(
             model=model,
             verbose=0,
             epochs=plan.first_epoch + plan.epochs,
-            steps=math.ceil(len(rows.order()) / plan.batch_size),
+            steps=math.ceil(len(sets[0].order()) / plan.batch_size),
         )
         listeners.on_train_begin()
-        logs = _run_epochs(session, supervisor, listeners)
+        with session.chunks(supervisor.remaining_epochs()) as chunks:
+            logs = _run_epochs(session, chunks, supervisor, listeners)
         working.optimizer.finalize_variable_values(working.trainable_variables)
         progress = supervisor.finish()
         session.push()
@@ -73,7 +75,10 @@ def _fit_compiled(
 
 
 def _run_epochs(
-    session: Session, supervisor: Supervisor, listeners: keras.callbacks.CallbackList
+    session: Session,
+    chunks: Iterator[Chunk],
+    supervisor: Supervisor,
+    listeners: keras.callbacks.CallbackList,
 ) -> dict | None:
     # Callbacks read and change the caller's model, so they cost a copy of the state each way.
     watched = bool(session.plan.callbacks)
@@ -85,12 +90,12 @@ def _run_epochs(
         if watched:
             listeners.on_epoch_begin(epoch)
             session.pull()
-        logs = session.train_epoch(epoch)
+        logs = session.run(chunks, training=True)
         if watched:
             session.push()
-        if session.validation is not None:
+        if len(session.layout.sets) > 1:
             listeners.on_test_begin()
-            scores = session.validate(session.validation)
+            scores = session.run(chunks, training=False)
             listeners.on_test_end(scores)
             logs |= {f"val_{name}": value for name, value in scores.items()}
         if watched:

@@ -66,7 +66,8 @@ def check_input(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
 def engine_input(X: Any, width: int | None = None) -> Any:
     """`width` is the length to which texts are padded or cut, where a model needs padding."""
     if isinstance(X, TokenSequences):
-        return Ragged(X.ids, X.offsets, width or X.shape[1])
+        kept = X.truncated(width) if width else X
+        return Ragged(kept.ids, kept.offsets, kept.shape[1])
     return X
 
 

@@ -181,8 +181,19 @@ def test_rewritten_layers(build, x):
     compare(build, x, "padded")
 
 
+@pytest.mark.parametrize(
+    ("build", "x"),
+    [(lambda: dense_network((200,), body(8), HEAD), SPARSE), (cnn(WORDS, None, "max"), TEXTS)],
+    ids=["sparse", "tokens"],
+)
+def test_rows_that_wait_for_their_updates(build, x, monkeypatch):
+    monkeypatch.setattr("skdl.engine.table._LAZY_COST", 0)
+    monkeypatch.setattr("skdl.engine.table._SMALL_TABLE", 0)
+    compare(build, x, "padded")
+
+
 def test_one_long_text_overflows_into_its_own_chunk(monkeypatch):
-    monkeypatch.setattr("skdl.engine.session.usual_capacity", lambda *_: 128)
+    monkeypatch.setattr("skdl.engine.layout.usual_capacity", lambda *_: 128)
     compare(cnn(WORDS, None, "max"), ragged([3] * 20 + [300] + [4] * 22), "padded")
 
 

@@ -53,6 +53,7 @@ def compile_function(
     *,
     xla: bool,
     free_axes: int = 0,
+    own_code: bool = False,
 ) -> Callable[..., Any]:
     """Compile a function of flat arrays. JAX compiles again for each new shape by itself."""
     compiled = jax.jit(_pure(function, variables))
@@ -90,17 +91,20 @@ def materialize(array: Any) -> Any:
 
 
 def gradients(
-    loss: Callable[[], Any],
+    loss: Callable[..., Any],
+    inputs: Sequence[Any],
     trainable: Sequence[keras.Variable],
     variables: Sequence[keras.Variable],
 ) -> list[Any]:
     trained = {id(variable) for variable in trainable}
     others = [variable for variable in variables if id(variable) not in trained]
     pure, other_values = _pure(loss, [*others, *trainable]), _values(others)
-    differentiate = jax.grad(lambda values: pure([*other_values, *values]), has_aux=True)
-    found, updated = differentiate(_values(trainable))
+    differentiate = jax.grad(
+        lambda inputs, values: pure([*other_values, *values], *inputs), (0, 1), has_aux=True
+    )
+    (for_inputs, for_variables), updated = differentiate(inputs, _values(trainable))
     _assign(others, updated[: len(others)])
-    return found
+    return [*for_inputs, *for_variables]
 
 
 def pull_back(function: Callable[..., Any], inputs: Sequence[Any], cotangents: Any) -> list[Any]:

@@ -47,8 +47,12 @@ def compile_function(
     *,
     xla: bool,
     free_axes: int = 0,
+    own_code: bool = False,
 ) -> Callable[..., Any]:
-    """Compile a function of flat arrays, whose first `free_axes` axes may vary in size."""
+    """Compile a function of flat arrays, whose first `free_axes` axes may vary in size.
+
+    A user's `own_code` may branch on tensors, which takes AutoGraph's slow translation.
+    """
     specs = [
         tf.TensorSpec(
             [None if axis < free_axes else size for axis, size in enumerate(array.shape)],
@@ -56,7 +60,7 @@ def compile_function(
         )
         for array in example
     ]
-    traced = tf.function(function, jit_compile=xla, autograph=not xla)
+    traced = tf.function(function, jit_compile=xla, autograph=own_code)
     concrete = traced.get_concrete_function(*specs)
 
     def call(*arrays: Any) -> Any:
@@ -92,13 +96,16 @@ def materialize(array: Any) -> Any:
 
 
 def gradients(
-    loss: Callable[[], Any],
+    loss: Callable[..., Any],
+    inputs: Sequence[Any],
     trainable: Sequence[keras.Variable],
     variables: Sequence[keras.Variable],
 ) -> list[Any]:
+    """The gradients of `loss(*inputs)` for the inputs, then for the trainable variables."""
     with tf.GradientTape() as tape:
-        value = loss()
-    found = tape.gradient(value, [variable.value for variable in trainable])
+        tape.watch(inputs)
+        value = loss(*inputs)
+    found = tape.gradient(value, [*inputs, *(variable.value for variable in trainable)])
     return [None if each is None else tf.convert_to_tensor(each) for each in found]
 
 

@@ -12,7 +12,7 @@ from skdl.engine.rewrites.products import finish, matmul
 
 
 def convolve(layer: keras.Layer, values: Any) -> Any:
-    margins = [_margin(size, layer.padding) for size in layer.kernel_size]
+    margins = [margin(size, layer.padding) for size in layer.kernel_size]
     padded = ops.pad(values, [(0, 0), *margins, (0, 0)])
     extent = [
         size - width + 1 for size, width in zip(padded.shape[1:-1], layer.kernel_size, strict=True)
@@ -26,9 +26,9 @@ def convolve(layer: keras.Layer, values: Any) -> Any:
 
 def convolve_packed(layer: keras.Layer, values: Any, packing: Packing) -> Any:
     (width,), entries = layer.kernel_size, values.shape[0]
-    margin = _margin(width, "same")
-    padded = ops.pad(values, [margin, (0, 0)])
-    rows = ops.pad(packing.rows, [margin], constant_values=-1)
+    sides = margin(width, "same")
+    padded = ops.pad(values, [sides, (0, 0)])
+    rows = ops.pad(packing.rows, [sides], constant_values=-1)
     windows = [
         ops.where(
             (rows[at : at + entries] == packing.rows)[:, None], padded[at : at + entries], 0.0
@@ -44,7 +44,7 @@ def max_pool(layer: keras.Layer, values: Any) -> Any:
         size = values.shape[axis]
         if layer.padding == "same" and size % width:
             margins = [(0, 0)] * len(values.shape)
-            margins[axis] = _margin(-size % width + 1, "same")
+            margins[axis] = margin(-size % width + 1, "same")
             values = ops.pad(values, margins, constant_values=float("-inf"))
         before, count = (slice(None),) * axis, values.shape[axis] // width
         shape = (*values.shape[:axis], count, width, *values.shape[axis + 1 :])
@@ -55,7 +55,7 @@ def max_pool(layer: keras.Layer, values: Any) -> Any:
     return values
 
 
-def _margin(width: int, padding: str) -> tuple[int, int]:
+def margin(width: int, padding: str) -> tuple[int, int]:
     return {"valid": (0, 0), "causal": (width - 1, 0), "same": ((width - 1) // 2, width // 2)}[
         padding
     ]

@@ -14,8 +14,8 @@ from skdl.engine.rewrites.recurrence import recur
 def run_chain(chain: Chain, model: keras.Model, x: Any, real: Any, training: bool) -> Any:
     """The model's output for `x`, where `real` marks the rows that are not padding.
 
-    `x` is an array, or packed entries: their `rows`, and `ids` (tokens), `ids` and `values`
-    (a sparse matrix) or `vectors` (tokens that are embedded already).
+    `x` is an array, or packed entries: their `rows`, their `ids` or the `vectors` that those pick
+    from the first layer's table, and for a sparse matrix their `values`.
     """
     steps = list(zip(chain.links, chain.layers(model), strict=True))
     values, packing = x, None
@@ -41,10 +41,10 @@ def run_chain(chain: Chain, model: keras.Model, x: Any, real: Any, training: boo
 
 
 def _first_layer(layer: keras.Layer, x: Any, packing: Packing) -> tuple[Any, Packing | None]:
-    if "vectors" in x:
-        return x["vectors"], packing
-    width = layer.units if "values" in x else layer.output_dim
-    picked = ops.take(ops.reshape(layer.weights[0], (-1, width)), x["ids"], axis=0)
+    picked = x.get("vectors")
+    if picked is None:
+        width = layer.units if "values" in x else layer.output_dim
+        picked = ops.take(ops.reshape(layer.weights[0], (-1, width)), x["ids"], axis=0)
     if "values" in x:
         return finish(layer, packing.sum(picked * x["values"][:, None])), None
     return picked, packing

@@ -20,6 +20,10 @@ class Packing:
     def lengths(self) -> Any:
         return self.sum(ops.ones_like(self.rows))
 
+    def starts(self) -> Any:
+        earlier = self.rows[None, :] < ops.arange(self.size, dtype="int32")[:, None]
+        return ops.sum(ops.cast(earlier, "int32"), axis=1)
+
     def sum(self, values: Any) -> Any:
         return ops.segment_sum(values, self.rows, self.size + 1)[: self.size]
 

@@ -1,20 +1,18 @@
 """Recurrent layers with everything but the recurrence itself taken out of the loop over time.
 
-Entries are laid out step by step, the longest rows first, so a step is one contiguous slice
-and the loop ends with the batch's longest row. The input projection and the weight gradients
-are each a single matrix product over all entries.
+Rows run side by side in lanes, and a short text may follow a long one in its lane. Entries are
+laid out step by step, the longest lanes first, so a step is one contiguous slice. The input
+projection and the weight gradients are each a single matrix product over all entries.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from skdl.backend import keras, ops
 from skdl.engine.drivers import driver
+from skdl.engine.rewrites.cells import read_cell
 from skdl.engine.rewrites.packing import Packing
 from skdl.engine.rewrites.products import matmul, sum_over_rows
-
-Cell = Callable[..., list[Any]]
 
 
 def recur(layer: keras.Layer, values: Any, packing: Packing | None) -> Any:
@@ -30,37 +28,62 @@ def _over_series(layer: keras.Layer, values: Any) -> Any:
     size, steps, channels = values.shape
     in_order = partial(ops.flip, axis=0) if layer.go_backwards else ops.convert_to_tensor
     entries = ops.reshape(in_order(ops.transpose(values, (1, 0, 2))), (-1, channels))
-    outputs = _scan(layer, entries, ops.full((size,), steps, dtype="int32"))
+    lengths = ops.full((size,), steps, dtype="int32")
+    outputs = _scan(layer, entries, lengths, lengths)
     if not layer.return_sequences:
         return outputs[-size:]
     return ops.transpose(in_order(ops.reshape(outputs, (steps, size, -1))), (1, 0, 2))
 
 
 def _over_packed(layer: keras.Layer, values: Any, packing: Packing) -> Any:
-    lengths, capacity = packing.lengths(), values.shape[0]
-    longest_first = ops.argsort(-lengths)
-    ranks = ops.cast(ops.argsort(longest_first), "int32")
+    lengths, capacity, size = packing.lengths(), values.shape[0], packing.size
+    # A CPU pays for every lane of a step, in use or not. So it gets half as many, evenly filled.
+    lane_count = (size + 1) // 2 if driver.on_cpu() else size
+    ranks = _ranks(lengths)
+    leads = ranks < lane_count
+    pairs = ops.where(leads, ranks, size - 1 - ranks)
+    both = ops.stack([lengths, ops.where(leads, lengths, 0)], axis=1)
+    totals, restarts = ops.unstack(ops.segment_sum(both, pairs, lane_count), 2, axis=1)
+    lanes = _ranks(totals)
+    first_steps = ops.where(leads, 0, ops.take(restarts, pairs))
 
-    def address(step: Any, rank: Any, used: Any) -> Any:
-        start = ops.sum(ops.minimum(lengths[None, :], step[:, None]), axis=1)
-        return ops.where(used, start + rank, capacity + packing.size - 1)
+    def address(row: Any, step: Any, used: Any) -> Any:
+        step = step + ops.take(first_steps, row)
+        start = ops.sum(ops.minimum(totals[None, :], step[:, None]), axis=1)
+        return ops.where(used, start + ops.take(lanes, ops.take(pairs, row)), spare)
 
-    of_entry = partial(ops.take, indices=ops.minimum(packing.rows, packing.size - 1), axis=0)
-    steps = ops.arange(capacity, dtype="int32") - of_entry(ops.cumsum(lengths) - lengths)
+    # A spare step of entries keeps the last step's slice inside the array.
+    spare, rows = capacity + lane_count - 1, ops.minimum(packing.rows, size - 1)
+    steps = ops.arange(capacity, dtype="int32") - ops.take(packing.starts(), rows)
     if layer.go_backwards:
-        steps = of_entry(lengths) - 1 - steps
-    addresses = address(steps, of_entry(ranks), packing.used)
-    # A spare batch of entries keeps the last step's slice inside the array.
-    entries = ops.segment_sum(values, addresses, capacity + packing.size)
-    outputs = _scan(layer, entries, ops.take(lengths, longest_first))
+        steps = ops.take(lengths, rows) - 1 - steps
+    addresses = address(rows, steps, packing.used)
+    in_lanes = ops.segment_sum(ops.stack([totals, restarts], axis=1), lanes, lane_count)
+    entries = ops.segment_sum(values, addresses, spare + 1)
+    outputs = _scan(layer, entries, *ops.unstack(in_lanes, 2, axis=1))
     if not layer.return_sequences:
-        addresses = address(lengths - 1, ranks, lengths > 0)
+        addresses = address(ops.arange(size, dtype="int32"), lengths - 1, lengths > 0)
     return ops.take(outputs, addresses, axis=0)
 
 
-def _scan(layer: keras.Layer, entries: Any, lengths: Any) -> Any:
-    cell, state_count, (kernel, recurrent, bias) = _unpack(layer)
-    size, units = lengths.shape[0], layer.units
+def _ranks(lengths: Any) -> Any:
+    """Each length's place from the longest down. A sort would take longer to compile."""
+    order = ops.arange(lengths.shape[0], dtype="int32")
+    ahead = lengths[None, :] + ops.cast(order[None, :] < order[:, None], "int32") > lengths[:, None]
+    return ops.sum(ops.cast(ahead, "int32"), axis=1)
+
+
+def _scan(layer: keras.Layer, entries: Any, lengths: Any, restarts: Any) -> Any:
+    """`lengths` of the lanes, descending, and the step at which each begins its second row."""
+    cell, size, units = read_cell(layer, ops, ops.convert_to_tensor), lengths.shape[0], layer.units
+
+    def advance(gates: Any, *state: Any) -> list[Any]:
+        return cell.advance(ops.split(gates, cell.gates, axis=1), *state)
+
+    def carried(step: Any, parts: list[Any]) -> list[Any]:
+        """What passes between this step and the next."""
+        goes_on = ((lengths > step + 1) & ops.not_equal(restarts, step + 1))[:, None]
+        return [ops.where(goes_on, part, 0.0) for part in parts]
 
     window = partial(driver.window, size=size)
 
@@ -76,18 +99,22 @@ def _scan(layer: keras.Layer, entries: Any, lengths: Any) -> Any:
             start, state, (gates, outputs, *earlier) = carry
             active, count = alive(step)
             gate = window(projected, start) + ops.matmul(state[0], recurrent)
-            later = [ops.where(active, part, 0.0) for part in cell(gate, *state)]
-            blocks = zip([gates, outputs, *earlier], [gate, later[0], *state], strict=True)
-            return start + count, later, [write(array, start, new) for array, new in blocks]
+            later = advance(gate, *state)
+            output = ops.where(active, later[0], 0.0)
+            blocks = zip([gates, outputs, *earlier], [gate, output, *state], strict=True)
+            written = [write(array, start, new) for array, new in blocks]
+            return start + count, carried(step, later), written
 
         def backward(steps_back: Any, carry: Any, upstream: Any, transposed: Any) -> Any:
             end, wanted, slopes = carry
-            active, count = alive(lengths[0] - 1 - steps_back)
+            step = lengths[0] - 1 - steps_back
+            active, count = alive(step)
+            wanted = carried(step, wanted)
             start = end - count
             wanted = [wanted[0] + window(upstream, start), *wanted[1:]]
             inputs = [window(array, start) for array in (gates, *earlier)]
-            found = driver.pull_back(cell, inputs, wanted)
-            slope, *wanted = (ops.where(active, part, 0.0) for part in found)
+            slope, *wanted = driver.pull_back(advance, inputs, wanted)
+            slope = ops.where(active, slope, 0.0)
             wanted[0] = wanted[0] + ops.matmul(slope, transposed)
             # The rest of the window belongs to later steps, whose slopes are done.
             return start, wanted, write(slopes, start, slope + window(slopes, start))
@@ -97,47 +124,13 @@ def _scan(layer: keras.Layer, entries: Any, lengths: Any) -> Any:
             *_, slopes = ops.fori_loop(0, lengths[0], body, (end, rest, ops.zeros_like(gates)))
             return slopes, sum_over_rows(earlier[0], slopes)
 
-        rest = [ops.zeros((size, units))] * state_count
+        rest = [ops.zeros((size, units))] * cell.states
         arrays = [ops.zeros_like(projected)]
-        arrays += [ops.zeros((projected.shape[0], units))] * (1 + state_count)
+        arrays += [ops.zeros((projected.shape[0], units))] * (1 + cell.states)
         origin = ops.convert_to_tensor(0, "int32")
         end, _, (gates, outputs, *earlier) = ops.fori_loop(
             0, lengths[0], forward, (origin, rest, arrays)
         )
         return outputs, gradient
 
-    return loop(matmul(entries, kernel) + bias, recurrent)
-
-
-def _unpack(layer: keras.Layer) -> tuple[Cell, int, list[Any]]:
-    """The layer as `state = cell(x @ kernel + state[0] @ recurrent + bias, *state)`."""
-    cell = layer.cell
-    kernel, recurrent, bias = (
-        ops.convert_to_tensor(weight) for weight in (cell.kernel, cell.recurrent_kernel, cell.bias)
-    )
-    if isinstance(layer, keras.layers.LSTM):
-        return partial(_lstm, cell), 2, [kernel, recurrent, bias]
-    if isinstance(layer, keras.layers.SimpleRNN):
-        return (lambda gate, _: [cell.activation(gate)]), 1, [kernel, recurrent, bias]
-
-    # A GRU's candidate needs its input and recurrent parts apart, so each gets a gate.
-    def widen(weight: Any, gap: int) -> Any:
-        parts = ops.split(weight, 3, axis=-1)
-        return ops.concatenate([*parts[:gap], ops.zeros_like(parts[0]), *parts[gap:]], axis=-1)
-
-    weights = [widen(kernel, 3), widen(recurrent, 2), widen(bias[0], 3) + widen(bias[1], 2)]
-    return partial(_gru, cell), 1, weights
-
-
-def _lstm(cell: Any, gates: Any, output: Any, memory: Any) -> list[Any]:
-    admit, keep, candidate, emit = ops.split(gates, 4, axis=1)
-    squash = cell.recurrent_activation
-    memory = squash(keep) * memory + squash(admit) * cell.activation(candidate)
-    return [squash(emit) * cell.activation(memory), memory]
-
-
-def _gru(cell: Any, gates: Any, output: Any) -> list[Any]:
-    keep, reset, fresh, recalled = ops.split(gates, 4, axis=1)
-    keep = cell.recurrent_activation(keep)
-    candidate = cell.activation(fresh + cell.recurrent_activation(reset) * recalled)
-    return [keep * output + (1 - keep) * candidate]
+    return loop(matmul(entries, cell.kernel) + cell.bias, cell.recurrent)

@@ -15,6 +15,7 @@ from skdl.checks import check_flag
 from skdl.engine import Plan, Rows
 from skdl.engine.callbacks import fresh
 from skdl.engine.data import count_rows, take_batch
+from skdl.engine.inference import keras_predicting
 from skdl.estimators import fitting
 from skdl.estimators.documentation import with_fit_arguments
 from skdl.estimators.inputs import (
@@ -263,7 +264,7 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         watched = any(listeners) and watches_predict(listeners)
         own_method = type(model).predict is not keras.Model.predict
         if watched or own_method or any(value is not None for value in options.values()):
-            with fresh(self._make_callbacks("predict", more)) as callbacks:
+            with fresh(self._make_callbacks("predict", more)) as callbacks, keras_predicting(model):
                 whole = take_batch(x, np.arange(count_rows(x)))
                 return model.predict(
                     whole, batch_size=size, verbose=0, callbacks=callbacks, **options
