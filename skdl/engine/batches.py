@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from skdl.backend import keras
-from skdl.engine.data import Ragged, Rows, bucket, device_dtype, row_bytes, take
+from skdl.engine.data import Ragged, Rows, aligned, bucket, device_dtype, row_bytes, take
 from skdl.engine.drivers import driver
 
 _MAX_STEPS = 512
@@ -98,12 +98,12 @@ def pack(source: Ragged, index: np.ndarray, size: int, capacity: int, slots: int
     lengths, starts = lengths.ravel(), starts.ravel()
     addresses = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     addresses += np.arange(len(addresses))
-    packed = {"rows": _aligned((slots, capacity), np.dtype(np.int32))}
+    packed = {"rows": aligned((slots, capacity), np.dtype(np.int32))}
     numbers = np.tile(np.arange(size + 1, dtype=np.int32), lines)
     packed["rows"][:lines] = np.repeat(numbers, lengths).reshape(lines, capacity)
     for name, dtype in (("ids", np.int32), ("values", np.float32)):
         if (entries := getattr(source, name)) is not None:
-            packed[name] = _aligned((slots, capacity), np.dtype(dtype))
+            packed[name] = aligned((slots, capacity), np.dtype(dtype))
             picked = entries.take(addresses, mode="clip") if len(entries) else 0
             packed[name].reshape(-1)[: len(addresses)] = picked
     return packed
@@ -147,7 +147,7 @@ def _stack(
     """Rows as (slots, batch, ...). Slots beyond `len(index)` are never read."""
     width, dtype = (padding.width, padding.dtype) if padding else (None, None)
     shape = source.shape[1:] if width is None else (width,)
-    stack = _aligned((slots, index.shape[1], *shape), np.dtype(dtype or device_dtype(source)))
+    stack = aligned((slots, index.shape[1], *shape), np.dtype(dtype or device_dtype(source)))
     filled = stack[: len(index)].reshape(index.size, *shape)
     if width is not None:
         filled[:, source.shape[1] :] = 0
@@ -158,10 +158,3 @@ def _stack(
     else:
         filled[...] = take(source, index.ravel())
     return stack
-
-
-def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """An empty array on a 64-byte boundary, which the back ends adopt without a copy."""
-    size = math.prod(shape) * dtype.itemsize
-    memory = np.empty(size + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

@@ -116,3 +116,10 @@ def bucket(size: float, steps: int) -> int:
     """Round a size up to one of `steps` values per doubling, so that near sizes compile once."""
     unit = max(2 ** math.floor(math.log2(max(size, 1))) // steps, 1)
     return max(math.ceil(size / unit) * unit, 1)
+
+
+def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An empty array on a 64-byte boundary, which the back ends adopt without a copy."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.empty(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

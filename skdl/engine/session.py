@@ -43,7 +43,7 @@ class Session:
         for theirs, ours, is_weight in self._pairs():
             if table and theirs.shape != ours.shape:
                 small = table.shrink(variables.view(theirs), self.settled if is_weight else 0)
-                ours.assign(small.reshape(ours.shape))
+                driver.hand_over(small.reshape(ours.shape), ours)
             else:
                 driver.copy_value(theirs, ours)
 
@@ -54,7 +54,7 @@ class Session:
             if table and theirs.shape != ours.shape:
                 small = variables.view(ours).reshape(table.height, -1)
                 decay = self._settle(small[-1].copy()) if is_weight else 1
-                theirs.assign(table.expand(small, variables.view(theirs), decay))
+                driver.hand_over(table.expand(small, variables.view(theirs), decay), theirs)
             else:
                 driver.copy_value(ours, theirs)
 

@@ -13,7 +13,7 @@ import numpy as np
 from skdl.backend import keras
 from skdl.engine.blueprint import Config
 from skdl.engine.chain import Chain
-from skdl.engine.data import Ragged, Rows, bucket
+from skdl.engine.data import Ragged, Rows, aligned, bucket
 from skdl.engine.rewrites import is_plain_adam
 from skdl.engine.rewrites.flat_tables import flattened
 from skdl.engine.variables import view
@@ -66,16 +66,19 @@ class Table:
         return replace(rows, x=numbers[rows.x.astype(np.intp, copy=False)])
 
     def shrink(self, full: np.ndarray, spare: Any) -> np.ndarray:
-        small = np.zeros((self.height, full.shape[1]), full.dtype)
-        small[: len(self.used)] = full[self.used]
+        small = aligned((self.height, full.shape[1]), full.dtype)
+        np.take(full, self.used, axis=0, out=small[: len(self.used)], mode="clip")
+        small[len(self.used) :] = 0
         small[-1] = spare
         return small
 
     def expand(self, small: np.ndarray, full: np.ndarray, decay: Any) -> np.ndarray:
         """`decay` is the factor on the rows that were left out."""
-        full = full * decay if np.any(decay != 1) else full.copy()
-        full[self.used] = small[: len(self.used)]
-        return full
+        expanded = aligned(full.shape, full.dtype)
+        if len(self.used) < len(full):
+            np.multiply(full, decay if np.any(decay != 1) else 1, out=expanded)
+        expanded[self.used] = small[: len(self.used)]
+        return expanded
 
 
 def check_ids(ids: np.ndarray, vocabulary_size: int) -> None:

@@ -159,16 +159,16 @@ class Stack:
 
     def _embed(self, tokens: Tokens) -> None:
         self.initializer(tokens.vocabulary_size * tokens.dim)
-        learned = keras.initializers.RandomUniform(seed=self.seed())
+        learned, vectors = keras.initializers.RandomUniform(seed=self.seed()), tokens.vectors
         layer = keras.layers.Embedding(
             tokens.vocabulary_size,
             tokens.dim,
-            embeddings_initializer=learned if tokens.vectors is None else "zeros",
+            embeddings_initializer=learned if vectors is None else lambda *_, **__: vectors,
             trainable=tokens.trainable,
             name="embedding",
         )
         self.mask = ops.not_equal(self.input, 0)
         self.add(layer)
-        if tokens.vectors is not None:
-            layer.embeddings.assign(tokens.vectors)
+        if vectors is not None:
+            layer.embeddings_initializer = keras.initializers.Zeros()  # so that its config is plain
         self.drop(self._embedding_share)

@@ -28,6 +28,11 @@ def copy_value(source: keras.Variable, target: keras.Variable) -> None:
     target.assign(source.value)
 
 
+def hand_over(array: np.ndarray, target: keras.Variable) -> None:
+    """Assign an array that nobody else holds, without copying it."""
+    target.assign(jax.device_put(array, may_alias=True))
+
+
 def _pure(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable[..., Any]:
     def call(values: Sequence[Any], *arguments: Any) -> tuple[Any, list[Any]]:
         mapping = list(zip(variables, values, strict=True))

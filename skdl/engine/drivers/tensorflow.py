@@ -34,6 +34,11 @@ def copy_value(source: keras.Variable, target: keras.Variable) -> None:
     tf.raw_ops.AssignVariableOp(resource=target.value.handle, value=tensor(source))
 
 
+def hand_over(array: np.ndarray, target: keras.Variable) -> None:
+    """Assign an array that nobody else holds, without copying it."""
+    tf.raw_ops.AssignVariableOp(resource=target.value.handle, value=to_device(array))
+
+
 def to_device(array: np.ndarray) -> Any:
     if on_cpu() and array.nbytes > 2**16 and array.flags.writeable and not array.ctypes.data % 64:
         return tf.experimental.dlpack.from_dlpack(array.__dlpack__())

@@ -76,7 +76,7 @@ def _texts(chain: Chain, x: Ragged) -> Iterator[tuple[np.ndarray, np.ndarray, An
     ordered, stop = lengths[order], len(order)
     while stop:
         longest = max(int(ordered[stop - 1]), 1)
-        start = max(stop - _block_rows(chain, longest), np.searchsorted(ordered, longest // 2))
+        start = max(stop - _block_rows(chain, longest), int(ordered.searchsorted(longest // 2)))
         place, stop = order[start:stop], start
         ids = take(replace(x, width=longest), place)
         yield place, ids, (ids != 0)[..., None] if ordered[start] < longest else None
