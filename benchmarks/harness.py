@@ -102,30 +102,36 @@ def run_suite(module: str, suite: Suite, argv: list[str] | None = None) -> int:
     device = {"JAX_PLATFORMS": "cuda"} if options.gpu else {"CUDA_VISIBLE_DEVICES": ""}
     machine = in_fresh_process("benchmarks.machine:describe_with_sgemm", **device)
     failures = 0
-    for task, contender in pairs:
-        backend = "jax" if contender.endswith("-jax") else "tensorflow"
-        runs: list[Figures] = []
-        for _ in range(options.runs or (1 if options.smoke else 3)):
+    for task in tasks:
+        runs: dict[str, list[Figures]] = {name: [] for each, name in pairs if each == task}
+        # Contenders take turns, so that a machine whose speed drifts treats them alike.
+        for contender in [*runs] * (options.runs or (1 if options.smoke else 3)):
+            if contender not in runs:
+                continue
             try:
                 run = in_fresh_process(
                     "benchmarks.harness:run_one",
                     *(module, task, contender, options.smoke),
-                    KERAS_BACKEND=backend,
+                    KERAS_BACKEND="jax" if contender.endswith("-jax") else "tensorflow",
                     **device,
                 )
             except RunFailed as error:
                 print(f"{task} {contender} FAILED: {error}", flush=True)
                 failures += 1
-                break
-            runs.append(run)
+                del runs[contender]
+                continue
+            runs[contender].append(run)
             print(f"{task} {contender}: {format_figures(run)}", flush=True)
             if out:
-                median = {name: statistics.median(r[name] for r in runs) for name in run}
-                seconds = [r["seconds"] for r in runs]
-                store(out, task, contender, {"median": median, "runs": seconds, **machine})
+                store(out, task, contender, summary(runs[contender]) | machine)
             if not options.runs and run["seconds"] >= LONG_RUN_SECONDS:
-                break
+                del runs[contender]
     return int(failures > 0)
+
+
+def summary(runs: list[Figures]) -> Figures:
+    median = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
+    return {"median": median, "runs": [run["seconds"] for run in runs]}
 
 
 def run_one(module: str, task: str, contender: str, smoke: bool) -> Figures:

@@ -137,15 +137,20 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--results", type=Path, default=RESULTS, help="the folder of JSON files")
     parser.add_argument("--chart", type=Path, default=ROOT / "docs" / "images" / "speed.png")
     options = parser.parse_args(argv)
-    speed, extras, accuracy = (
-        read_results(options.results / f"{name}.json") for name in ("speed", "extras", "accuracy")
+    speed, extras, gpu, accuracy = (
+        read_results(options.results / f"{name}.json")
+        for name in ("speed", "extras", "gpu", "accuracy")
     )
-    if not (speed or extras or accuracy):
+    suites = {"Speed": speed, "Extras": extras, "On a GPU": gpu}
+    if not (accuracy or any(suites.values())):
         parser.error(f"{options.results} holds no results; run python -m benchmarks.speed first")
-    timed = [e for results in (speed, extras) for task in results.values() for e in task.values()]
+    timed = [e for results in suites.values() for task in results.values() for e in task.values()]
     tables = {
-        **{f"Speed: {kind}": rows for kind, rows in timed_tables(speed).items()},
-        **{f"Extras: {kind}": rows for kind, rows in timed_tables(extras).items()},
+        **{
+            f"{suite}: {kind}": rows
+            for suite, results in suites.items()
+            for kind, rows in timed_tables(results).items()
+        },
         "Accuracy": [accuracy_row(name, list(seeds.values())) for name, seeds in accuracy.items()],
         "Timed on": machine_rows(timed),
     }

@@ -117,6 +117,19 @@ def test_short_runs_are_repeated(monkeypatch, tmp_path, times, options, runs, me
     assert harness.read_results(out) == {"task": {"mlp": entry}}
 
 
+def test_contenders_take_turns(monkeypatch):
+    order = []
+
+    def run(function, *arguments, **_):
+        order.extend(arguments[2:3])
+        return {"seconds": 61 if "slow" in arguments else 1}
+
+    monkeypatch.setattr(harness, "in_fresh_process", run)
+    monkeypatch.setattr(harness, "store", lambda *_: None)
+    harness.run_suite("speed", {"task": dict.fromkeys(["a", "slow", "b"])}, [])
+    assert order == ["a", "slow", "b", "a", "b", "a", "b"]
+
+
 def test_speed_keeps_earlier_results_and_goes_on_after_a_failure(tmp_path, capsys):
     pytest.importorskip("psutil")
     from benchmarks.speed import SUITE

@@ -13,7 +13,6 @@ from skdl import engine
 from skdl.backend import keras, private_random_state
 from skdl.checks import check_flag, check_integer
 from skdl.engine import Plan, Rows
-from skdl.engine.serialization import pack_model, unpack_model
 from skdl.estimators import compiling, fitting
 from skdl.estimators.defaults import Defaults
 from skdl.estimators.inputs import Data, check_input, engine_input
@@ -228,14 +227,3 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_network" in vars(self)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        plain = {name: v for name, v in state.items() if not isinstance(v, keras.Model)}
-        return plain | {"_network": pack_model(self._network)} if "_network" in state else plain
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "_network" in state:
-            self._network = unpack_model(state["_network"], self._custom_objects)
-            self._publish_views()

@@ -1,8 +1,9 @@
-"""How a ready-made network is cloned and pickled when it holds the user's own code."""
+"""How a ready-made network is cloned and pickled."""
 
 from typing import Any, Self
 
 from skdl.backend import keras
+from skdl.engine.serialization import pack_model, unpack_model
 from skdl.estimators.base import Network
 from skdl.estimators.wrappers.frozen import freeze, thaw
 from skdl.estimators.wrappers.keras_copies import fresh_copy, keras_objects, own_code
@@ -28,6 +29,8 @@ class StoredNetwork(Network):
             bare.compile(network.optimizer)
             changes = {"_network": bare, "_objective": [network.loss, *self._metrics()]}
         state = super(StoredNetwork, self._with(changes)).__getstate__()
+        packed = {"_network": pack_model(state["_network"])} if "_network" in state else {}
+        state = {name: v for name, v in state.items() if not isinstance(v, keras.Model)} | packed
         own = {
             name: state[name]
             for name in ("activation", "optimizer", "loss", "metrics", "_objective")
@@ -37,6 +40,9 @@ class StoredNetwork(Network):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        if "_network" in state:
+            self._network = unpack_model(state["_network"], self._custom_objects)
+            self._publish_views()
         if "_frozen" in state:
             self.__dict__.update(thaw(self.__dict__.pop("_frozen")))
         if "_objective" in state:

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from skdl import engine
+from skdl.backend import keras, private_random_state
+from skdl.engine import Plan, Rows, cache
+from skdl.engine.drivers import COMPILES
+from skdl.engine.rewrites import LazyAdam, is_plain_adam
+
+pytestmark = pytest.mark.skipif(not COMPILES, reason="this back end uses Keras's fit")
+RNG = np.random.default_rng(0)
+# Most columns wait hundreds of steps for their next use. Their scales straddle Adam's epsilon.
+X = sparse.random_array((1200, 14_000), density=0.001, format="csr", rng=0, dtype="float32")
+X = sparse.csr_array(X * 10 ** RNG.uniform(-6, 0, X.shape[1]), dtype="float32")
+Y = RNG.normal(size=(len(X.indptr) - 1, 1)).astype("float32")
+
+
+def trained(rows=None):
+    with private_random_state(0):
+        dense = [keras.layers.Dense(24, "tanh"), keras.layers.Dense(1)]
+        model = keras.Sequential([keras.Input(X.shape[1:]), *dense])
+        model.compile("adam", "mse")
+    engine.train(model, Rows(X[:rows], Y[:rows]), Plan(epochs=2, batch_size=4, seed=0, cosine=True))
+    return [variable.numpy() for variable in (*model.weights, *model.optimizer.variables)]
+
+
+def test_long_waits_end_where_plain_adam_ends(monkeypatch):
+    lazily = trained()
+    monkeypatch.setattr("skdl.engine.table._LAZY_COST", np.inf)
+    monkeypatch.delattr(LazyAdam, "read")
+    plainly = trained()
+    assert not np.array_equal(lazily[0], plainly[0])
+    for found, wanted in zip(lazily, plainly, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=2e-5 * np.abs(wanted).max())
+
+
+def test_a_larger_vocabulary_and_other_chunks_change_nothing(monkeypatch):
+    monkeypatch.setattr(cache, "_idle", type(cache._idle)())
+    assert len(set(X[:700].indices)) < 2**13 < len(set(X.indices))
+    fewer_words = trained(700)
+    before = cache.compilations()
+    trained()
+    assert cache.compilations() == before
+    monkeypatch.setattr("skdl.engine.program.Program.step_limit", lambda self: 7)
+    assert all(map(np.array_equal, fewer_words, trained(700)))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"beta_1": 0.99},
+        {"amsgrad": True},
+        {"weight_decay": 0.1},
+        {"clipnorm": 1.0},
+        {"gradient_accumulation_steps": 2},
+        {"learning_rate": keras.optimizers.schedules.CosineDecay(0.1, 10)},
+    ],
+    ids=lambda settings: next(iter(settings)),
+)
+def test_other_kinds_of_adam_are_left_to_keras(settings):
+    assert is_plain_adam(keras.optimizers.Adam(0.1, epsilon=1e-4))
+    assert not is_plain_adam(keras.optimizers.Adam(**settings))
