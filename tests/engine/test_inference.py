@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -50,6 +52,40 @@ def test_sequence_networks_predict_in_blocks_without_compiling(build, x, monkeyp
     monkeypatch.setattr("skdl.engine.host.forward._block_rows", lambda *_: 2)
     np.testing.assert_allclose(engine.predict(model, x), expected, atol=1e-5)
     assert cache.compilations() == before
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        lambda: [keras.layers.Reshape((-1, 1)), keras.layers.SimpleRNN(2)],
+        lambda: [keras.layers.Reshape((-1, 2)), keras.layers.GlobalAveragePooling1D()],
+        lambda: [keras.layers.ReLU(max_value=0.0)],
+    ],
+    ids=["second-recurrence", "second-pooling", "capped-relu"],
+)
+def test_layers_after_the_text_is_pooled_give_the_result_of_keras(layers):
+    encoder = [keras.layers.Embedding(50, 4, mask_zero=True), keras.layers.GRU(6)]
+    model = keras.Sequential([keras.Input((None,)), *encoder, *layers()])
+    np.testing.assert_allclose(engine.predict(model, TEXTS), from_keras(model, TEXTS), atol=1e-6)
+
+
+@pytest.mark.parametrize("first", [ops.nan_to_num, lambda x: x], ids=["mended", "only-flattened"])
+def test_missing_values_fare_as_in_keras(first):
+    source, x = keras.Input((6, 2)), np.where(SERIES > 1, np.nan, SERIES)
+    model = keras.Model(source, keras.layers.Flatten()(first(source)))
+    np.testing.assert_allclose(engine.predict(model, x), from_keras(model, x), atol=1e-6)
+
+
+def test_a_dense_layer_over_long_series_needs_little_memory():
+    x = np.ones((500, 500, 1), np.float32)
+    layers = [keras.layers.Dense(64), keras.layers.GlobalAveragePooling1D()]
+    model = keras.Sequential([keras.Input(x.shape[1:]), *layers])
+    engine.predict(model, x[:64])
+    tracemalloc.start()
+    engine.predict(model, x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 64 * x.nbytes / 10
 
 
 @pytest.mark.skipif(not COMPILES, reason="this back end uses Keras's fit")

@@ -13,7 +13,7 @@ from skdl.engine.data import Ragged, take
 from skdl.engine.host.activations import ACTIVATIONS, CELL_ACTIVATIONS
 from skdl.engine.host.layers import STEPS
 
-_IDLE = ("Dropout", "SpatialDropout1D", "NanToNum")  # the last only mends an empty text's mean
+_IDLE = ("Dropout", "SpatialDropout1D")
 _CACHED_VALUES = 2**17
 _MOST_VALUES = 2**23
 _FEWEST_ROWS = 256  # with fewer, reading the weights takes longer than the sums
@@ -32,11 +32,12 @@ def _is_known(link: Link) -> bool:
         )
         names = [cell[part] for cell in cells for part in cell if part.endswith("activation")]
         return all(name in list(CELL_ACTIVATIONS) for name in names)
-    unusual = ("keepdims", "max_value", "negative_slope", "threshold", "nan", "posinf", "neginf")
+    unusual = ("keepdims", "negative_slope", "threshold", "nan")
     return (
         link.kind in (*STEPS, *_IDLE)
         and config.get("activation", "linear") in list(ACTIVATIONS)
         and not any(map(config.get, unusual))
+        and all(config.get(limit) is None for limit in ("max_value", "posinf", "neginf"))
     )
 
 
@@ -48,6 +49,7 @@ def run_on_host(chain: Chain, layers: list[Any], x: Any) -> np.ndarray:
     for place, values, real in _texts(chain, x) if chain.uses_masks else _rows(chain, x):
         for step in steps:
             values = step(values, real)
+            real = real if values.ndim == 3 else None  # the mask ends with the text's positions
         places.append(place)
         outputs.append(values)
     joined = outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
@@ -55,8 +57,10 @@ def run_on_host(chain: Chain, layers: list[Any], x: Any) -> np.ndarray:
 
 
 def _rows(chain: Chain, x: Any) -> Iterator[tuple[slice, Any, None]]:
-    first = next(link.kind for link in chain.links if link.kind not in (*_IDLE, "Flatten"))
-    size = _block_rows(chain, x.shape[1] if _is_sequential(chain) else 1)
+    kinds = [link.kind for link in chain.links if link.kind not in _IDLE]
+    first = next((kind for kind in kinds if kind != "Flatten"), None)
+    positions = math.prod(x.shape[1:-1]) if kinds[:1] == ["Dense"] else 1
+    size = _block_rows(chain, max(x.shape[1] if _is_sequential(chain) else 1, positions))
     fills = isinstance(x, Ragged) or (sparse.issparse(x) and first != "Dense")
     if fills or not sparse.issparse(x):
         size = min(size, max(_MOST_VALUES // math.prod(x.shape[1:]), 1))

@@ -109,6 +109,7 @@ STEPS: dict[str, Callable[[Any], Step]] = {
     "Embedding": _embedding,
     "Activation": _activation,
     "ReLU": lambda _: lambda values, _: np.maximum(values, 0),
+    "NanToNum": lambda _: lambda values, _: np.nan_to_num(values),
     "Blank": lambda _: _blank,
     "GlobalAveragePooling1D": lambda _: _mean,
     "GlobalMaxPooling1D": lambda _: lambda values, _: values.max(axis=1),
