@@ -54,6 +54,7 @@ def test_sequence_networks_predict_in_blocks_without_compiling(build, x, monkeyp
     assert cache.compilations() == before
 
 
+@pytest.mark.filterwarnings("ignore:Layer .* with a mask attached")
 @pytest.mark.parametrize(
     "layers",
     [

@@ -56,7 +56,7 @@ def run_on_host(chain: Chain, layers: list[Any], x: Any) -> np.ndarray:
     return joined[np.argsort(np.concatenate(places))] if chain.uses_masks else joined
 
 
-def _rows(chain: Chain, x: Any) -> Iterator[tuple[slice, Any, None]]:
+def _rows(chain: Chain, x: Any) -> Iterator[tuple[Any, Any, None]]:
     kinds = [link.kind for link in chain.links if link.kind not in _IDLE]
     first = next((kind for kind in kinds if kind != "Flatten"), None)
     positions = math.prod(x.shape[1:-1]) if kinds[:1] == ["Dense"] else 1
