@@ -1,6 +1,7 @@
 """Recognises models that are one run of familiar layers, which the engine may pad and rewrite."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,18 @@ class Link:
     config: Config
     masked: bool = False  # whether it is told which positions are padding
 
+    @property
+    def cells(self) -> list[Config]:
+        """The configs of a Bidirectional layer's halves, or of any other layer itself."""
+        if self.kind != "Bidirectional":
+            return [self.config]
+        return [self.config[half]["config"] for half in ("layer", "backward_layer")]
+
+    @property
+    def is_plain_relu(self) -> bool:
+        bent = any(map(self.config.get, ("negative_slope", "threshold")))
+        return self.kind == "ReLU" and self.config["max_value"] is None and not bent
+
 
 @dataclass(frozen=True)
 class Chain:
@@ -56,33 +69,44 @@ class Chain:
 
     def layers(self, model: keras.Model) -> list[Any]:
         """The model's own layer for each link."""
-        if isinstance(model, keras.Sequential):
-            return list(model.layers)
-        return [model.operations[link.position] for link in self.links]
+        return _layers(model, self.links)
+
+
+def _layers(model: keras.Model, links: Sequence[Link]) -> list[Any]:
+    if isinstance(model, keras.Sequential):
+        return list(model.layers)
+    return [model.operations[link.position] for link in links]
 
 
 def read_chain(model: keras.Model, config: Config) -> Chain | None:
     """The chain that a model of stock layers forms, if it forms one."""
     sequential = isinstance(model, keras.Sequential)
-    links = _sequential_links(model, config) if sequential else _functional_links(config)
-    if not links or len(model.outputs[0].shape) != 2 or not all(map(_is_familiar, links)):
+    links = _sequential_links(config) if sequential else _functional_links(config)
+    if not links or len(model.outputs[0].shape) != 2:
         return None
-    if any(link.kind == "Embedding" for link in links[1:]):
+    links = _with_implicit_masks(links, _layers(model, links))
+    if not all(map(_is_familiar, links)) or any(link.kind == "Embedding" for link in links[1:]):
         return None
     return Chain(tuple(links), _ignores_padding(links), model.inputs[0].shape[1:])
 
 
-def _sequential_links(model: keras.Sequential, config: Config) -> list[Link] | None:
-    entries = config["layers"]
-    if entries[0]["class_name"] != "InputLayer":
+def _sequential_links(config: Config) -> list[Link] | None:
+    source, *entries = config["layers"]
+    if source["class_name"] != "InputLayer":
         return None
-    links, masked = [], False
-    for position, (entry, layer) in enumerate(zip(entries[1:], model.layers, strict=True), 1):
-        links.append(Link(entry["class_name"], position, entry["config"], masked))
-        masked = entry["config"].get("mask_zero") or (
-            masked and layer.supports_masking and len(layer.output.shape) == 3
+    return [Link(each["class_name"], at, each["config"]) for at, each in enumerate(entries, 1)]
+
+
+def _with_implicit_masks(links: list[Link], layers: list[Any]) -> list[Link]:
+    """A config does not show the mask that `mask_zero` hands from layer to layer."""
+    marked, masked = [], False
+    for link, layer in zip(links, layers, strict=True):
+        marked.append(replace(link, masked=link.masked or masked))
+        hands_on = getattr(layer, "supports_masking", False)  # which operations lack
+        masked = link.config.get("mask_zero") or (
+            masked and hands_on and len(layer.output.shape) == 3
         )
-    return links
+    return marked
 
 
 def _functional_links(config: Config) -> list[Link] | None:
@@ -168,9 +192,7 @@ def _ignores_padding(links: list[Link]) -> bool:
     for before, link, after in zip(links, links[1:], links[2:], strict=False):
         if link.kind == "GlobalMaxPooling1D":
             # The blanks' zeros take part in the maximum, which a plain ReLU then hides.
-            plain = not any(map(after.config.get, ("max_value", "negative_slope", "threshold")))
-            pooled = before.kind == "Blank" and after.kind == "ReLU" and plain
-            return pooled and not link.config["keepdims"]
+            return before.kind == "Blank" and after.is_plain_relu and not link.config["keepdims"]
         if link.kind == "GlobalAveragePooling1D":
             return link.masked and not link.config["keepdims"]
         if link.kind == "Conv1D":
@@ -181,7 +203,6 @@ def _ignores_padding(links: list[Link]) -> bool:
             safe = link.kind in _POSITION_WISE or link.kind == "Blank"
         if not safe:
             return False
-        layer = link.config["layer"]["config"] if link.kind == "Bidirectional" else link.config
-        if link.kind in RECURRENT and not layer["return_sequences"]:
+        if link.kind in RECURRENT and not link.cells[0]["return_sequences"]:
             return True
     return False

@@ -92,9 +92,12 @@ class Session:
 
 @contextmanager
 def open_session(
-    model: keras.Model, route: Route, plan: Plan, sets: list[Rows]
+    model: keras.Model, route: Route, plan: Plan, sets: list[Rows], *, stored: bool
 ) -> Iterator[Session]:
-    """`sets` are the training and any validation rows."""
+    """`sets` are the training and any validation rows.
+
+    The state of a `stored` run must have the same shapes whatever programs are at hand.
+    """
     blueprint, chain, layout = route.blueprint, route.chain, Layout(sets)
     if blueprint is None:
         model.reset_metrics()
@@ -110,7 +113,8 @@ def open_session(
             training["weighted_metrics"], training["metrics"] = training["metrics"], None
         blueprint = replace(blueprint, compile_config=training)
     lazy = bool(layout.table and layout.table.lazy)
-    for table in layout.table.choices() if layout.table else [None]:
+    tables: list[Any] = layout.table.choices() if layout.table else [None]
+    for table in tables[-1:] if stored else tables:
         if table and chain:
             blueprint = replace(blueprint, config=table.resized(blueprint.config, chain))
         key = (blueprint.key, chain is not None, route.padded, weigh_metrics, lazy)

@@ -52,7 +52,7 @@ def _fit_compiled(
     plan: Plan,
     checkpoints: Checkpoints | None,
 ) -> Progress:
-    with open_session(model, route, plan, sets) as session:
+    with open_session(model, route, plan, sets, stored=bool(checkpoints)) as session:
         working = session.program.model
         working.stop_training = False
         supervisor = Supervisor(working, plan, checkpoints)
@@ -65,8 +65,9 @@ def _fit_compiled(
             steps=math.ceil(len(sets[0].order()) / plan.batch_size),
         )
         listeners.on_train_begin()
-        with session.chunks(supervisor.remaining_epochs()) as chunks:
-            logs = _run_epochs(session, chunks, supervisor, listeners)
+        epochs = supervisor.remaining_epochs()
+        with session.chunks(epochs) as chunks:
+            logs = _run_epochs(session, epochs, chunks, supervisor, listeners)
         working.optimizer.finalize_variable_values(working.trainable_variables)
         progress = supervisor.finish()
         session.push()
@@ -76,6 +77,7 @@ def _fit_compiled(
 
 def _run_epochs(
     session: Session,
+    epochs: range,
     chunks: Iterator[Chunk],
     supervisor: Supervisor,
     listeners: keras.callbacks.CallbackList,
@@ -86,7 +88,7 @@ def _run_epochs(
     # Callbacks get a copy of the logs, and what they write there belongs in the history.
     keeper = keras.callbacks.LambdaCallback(on_epoch_end=lambda _, seen: logs.update(seen))
     listeners.callbacks.append(keeper)
-    for epoch in supervisor.remaining_epochs():
+    for epoch in epochs:
         if watched:
             listeners.on_epoch_begin(epoch)
             session.pull()

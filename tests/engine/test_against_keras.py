@@ -229,6 +229,17 @@ def test_masked_ids_padded_on_the_left():
     compare(build, take(TEXTS, np.arange(ROWS))[:, ::-1].copy(), "padded")
 
 
+@pytest.mark.filterwarnings("ignore:Layer .* with a mask attached")
+def test_a_mask_that_is_handed_on_in_a_functional_model():
+    def build():
+        inputs = keras.Input((8,), dtype="int32")
+        words = layers.Embedding(400, 6, mask_zero=True)(inputs)
+        states = layers.SimpleRNN(4)(layers.Dense(5)(words))
+        return keras.Model(inputs, layers.Dense(3, "softmax")(states))
+
+    compare(build, take(TEXTS, np.arange(ROWS)), "padded")
+
+
 def test_a_graph_of_stock_layers():
     compare(two_branches, TABLE, "shared")
 

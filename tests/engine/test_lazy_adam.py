@@ -16,12 +16,13 @@ X = sparse.csr_array(X * 10 ** RNG.uniform(-6, 0, X.shape[1]), dtype="float32")
 Y = RNG.normal(size=(len(X.indptr) - 1, 1)).astype("float32")
 
 
-def trained(rows=None):
+def trained(rows=None, memory=None):
     with private_random_state(0):
         dense = [keras.layers.Dense(24, "tanh"), keras.layers.Dense(1)]
         model = keras.Sequential([keras.Input(X.shape[1:]), *dense])
         model.compile("adam", "mse")
-    engine.train(model, Rows(X[:rows], Y[:rows]), Plan(epochs=2, batch_size=4, seed=0, cosine=True))
+    plan = Plan(epochs=2, batch_size=4, seed=0, cosine=True)
+    engine.train(model, Rows(X[:rows], Y[:rows]), plan, memory=memory)
     return [variable.numpy() for variable in (*model.weights, *model.optimizer.variables)]
 
 
@@ -44,6 +45,14 @@ def test_a_larger_vocabulary_and_other_chunks_change_nothing(monkeypatch):
     assert cache.compilations() == before
     monkeypatch.setattr("skdl.engine.program.Program.step_limit", lambda self: 7)
     assert all(map(np.array_equal, fewer_words, trained(700)))
+
+
+def test_a_stored_run_is_found_whatever_was_compiled_since(tmp_path, monkeypatch):
+    expected = trained(700, tmp_path)
+    monkeypatch.setattr(cache, "_idle", type(cache._idle)())
+    trained(450)
+    monkeypatch.delattr("skdl.engine.program.Program.run_epoch")
+    assert all(map(np.array_equal, expected, trained(700, tmp_path)))
 
 
 @pytest.mark.parametrize(

@@ -26,18 +26,15 @@ def runs_on_host(chain: Chain) -> bool:
 def _is_known(link: Link) -> bool:
     config = link.config
     if link.kind in RECURRENT:
-        both = link.kind == "Bidirectional"
-        cells = (
-            [config[half]["config"] for half in ("layer", "backward_layer")] if both else [config]
-        )
-        names = [cell[part] for cell in cells for part in cell if part.endswith("activation")]
+        names = [cell[part] for cell in link.cells for part in cell if part.endswith("activation")]
         return all(name in list(CELL_ACTIVATIONS) for name in names)
-    unusual = ("keepdims", "negative_slope", "threshold", "nan")
+    if link.kind == "ReLU":
+        return link.is_plain_relu
     return (
         link.kind in (*STEPS, *_IDLE)
         and config.get("activation", "linear") in list(ACTIVATIONS)
-        and not any(map(config.get, unusual))
-        and all(config.get(limit) is None for limit in ("max_value", "posinf", "neginf"))
+        and not any(map(config.get, ("keepdims", "nan")))
+        and all(config.get(limit) is None for limit in ("posinf", "neginf"))
     )
 
 
@@ -91,7 +88,7 @@ def _is_sequential(chain: Chain) -> bool:
 
 
 def _block_rows(chain: Chain, length: int) -> int:
-    configs = [link.config.get("layer", {"config": link.config})["config"] for link in chain.links]
+    configs = [link.cells[0] for link in chain.links]
     widest = max(c.get(name, 1) for c in configs for name in ("units", "filters", "output_dim"))
     if any(link.kind in RECURRENT for link in chain.links):
         # Only one step's gates are in use at a time.
