@@ -66,7 +66,9 @@ def table() -> Any:
 
 def tuned_dense(seed: int) -> GridSearchCV:
     """Inside the protocol's own folds, this is nested cross-validation."""
-    grid = {"prepare__ngram_range": [(1, 1), (1, 2)], "net__layers": [1, 2], "net__units": [16, 64]}
+    words = {"prepare__ngram_range": [(1, 1), (1, 2)]}
+    letters = {"prepare__analyzer": ["char_wb"], "prepare__ngram_range": [(2, 5)]}
+    grid = [each | {"net__layers": [1, 2], "net__units": [16, 64]} for each in (words, letters)]
     folds = StratifiedKFold(3, shuffle=True, random_state=0)
     return GridSearchCV(_TEXT["dense"](seed), grid, cv=folds, error_score="raise")
 

@@ -131,11 +131,12 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
             if not continues:
                 self._forget()
             data = self._check_data(arguments, reset=not continues)
+            if not continues:
+                self._learn_target(data)
             settings = resolve(self, self._defaults(data.X), self._min_layers)
             if continues:
                 self._resume(settings)
             else:
-                self._learn_target(data)
                 self._start(data.X, settings)
             rows, validation = self._split(data, given, settings, partial)
             self._train(rows, validation, settings, partial, arguments)

@@ -10,6 +10,9 @@ Kind = Literal["table", "sparse", "tokens", "series", "image"]
 _WIDEST_SPARSE_TABLE = 500
 # With fewer rows, a tenth of them is too few to judge by and too many to spare.
 _FEWEST_ROWS_TO_HOLD_OUT = 300
+_FEW_CLASSES = 10
+# Texts with more tokens hold so many rare words that long training learns them by heart.
+_MANY_TOKENS = 100_000
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Job:
     kind: Kind
     rows: int
     row_size: int  # values in a row, or the mean length of a text
-    classifies: bool = False
+    classes: int = 0  # none in regression
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +38,11 @@ class Defaults:
     pooling: str = "max"
 
 
-def _length(job: Job, large_batch: int, steps: int, fewest: int, most: int) -> dict[str, Any]:
+def _length(
+    job: Job, large_batch: int, steps: int, fewest: int, most: int, small_batch: int = 32
+) -> dict[str, Any]:
     """A batch size, and the number of epochs that comes closest to `steps` within its bounds."""
-    size = 32 if job.rows < 10_000 else large_batch
+    size = small_batch if job.rows < 10_000 else large_batch
     epochs = round(steps / math.ceil(job.rows / size))
     return {"batch_size": size, "epochs": min(max(epochs, fewest), most)}
 
@@ -50,8 +55,12 @@ def dense_defaults(job: Job) -> Defaults:
         length = _length(job, 128, steps=1000, fewest=4, most=15)
         if job.row_size < 100_000:
             return Defaults(units=(64,), learning_rate=0.004, dropout=0.5, **length)
-        # Each step updates the whole first layer, so a wider input gets a narrower one.
+        # The first layer takes most of the memory, so it is only as wide as the classes need.
         units = 32 if job.row_size < 1_000_000 else 16
+        if job.classes > _FEW_CLASSES:
+            length = _length(job, 128, steps=1000, fewest=4, most=15, small_batch=64)
+            units = 128 if job.row_size < 500_000 else 2 * units
+            return Defaults(units=(units,), learning_rate=0.01, dropout=0.7, **length)
         return Defaults(units=(units,), learning_rate=0.01, dropout=0.3, **length)
     wide = job.row_size > 256
     return Defaults(
@@ -77,12 +86,15 @@ def cnn_defaults(job: Job) -> Defaults:
         batch_norm=True,
         kernel_size=3 if job.kind == "image" else 7,
         # A class shows anywhere in a series, but a forecast depends on where things happen.
-        pooling="max" if job.kind == "series" and job.classifies else "flatten",
+        pooling="max" if job.kind == "series" and job.classes else "flatten",
         **_length(job, 64, steps=3000, fewest=12, most=150),
     )
 
 
 def lstm_defaults(job: Job) -> Defaults:
+    if job.kind == "tokens" and job.rows * job.row_size > _MANY_TOKENS:
+        length = _length(job, 64, steps=700, fewest=5, most=20, small_batch=64)
+        return Defaults(units=(64,), learning_rate=0.004, dropout=0.5, **length)
     if job.kind == "tokens":
         length = _length(job, 64, steps=2200, fewest=4, most=20)
         return Defaults(units=(64,), learning_rate=0.006, dropout=0.5, **length)

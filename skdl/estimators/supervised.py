@@ -99,10 +99,10 @@ class SupervisedNetwork(StoredNetwork):
         return Tokens(X.vocabulary_size, dim, trainable, X.embedding_matrix())
 
     def _job(self, X: Any, kind: Kind) -> Job:
-        classifies = self.__sklearn_tags__().estimator_type == "classifier"
+        classes = len(getattr(self, "classes_", ()))
         if isinstance(X, TokenSequences):
-            return Job("tokens", len(X), len(X.ids) // len(X), classifies)
-        return Job(kind, X.shape[0], math.prod(X.shape[1:]), classifies)
+            return Job("tokens", len(X), len(X.ids) // len(X), classes)
+        return Job(kind, X.shape[0], math.prod(X.shape[1:]), classes)
 
     def _outputs(self, X: Any) -> np.ndarray:
         x = self._checked_input(X)
