@@ -92,9 +92,10 @@ def cnn_defaults(job: Job) -> Defaults:
 
 
 def lstm_defaults(job: Job) -> Defaults:
-    if job.kind == "tokens" and job.rows * job.row_size > _MANY_TOKENS:
+    if job.kind == "tokens" and (tokens := job.rows * job.row_size) > _MANY_TOKENS:
+        units = 128 if tokens < 10 * _MANY_TOKENS else 64  # for the sake of time
         length = _length(job, 64, steps=700, fewest=5, most=20, small_batch=64)
-        return Defaults(units=(64,), learning_rate=0.004, dropout=0.5, **length)
+        return Defaults(units=(units,), learning_rate=0.004, dropout=0.5, **length)
     if job.kind == "tokens":
         length = _length(job, 64, steps=2200, fewest=4, most=20)
         return Defaults(units=(64,), learning_rate=0.006, dropout=0.5, **length)
