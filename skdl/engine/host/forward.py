@@ -92,5 +92,5 @@ def _block_rows(chain: Chain, length: int) -> int:
     widest = max(c.get(name, 1) for c in configs for name in ("units", "filters", "output_dim"))
     if any(link.kind in RECURRENT for link in chain.links):
         # Only one step's gates are in use at a time.
-        return max(min(_CACHED_VALUES // (8 * widest), _MOST_VALUES // (length * widest)), 1)
+        return max(min(_CACHED_VALUES // (2 * widest), _MOST_VALUES // (length * widest)), 1)
     return max(max(_CACHED_VALUES // widest, _FEWEST_ROWS) // length, 1)
