@@ -172,7 +172,8 @@ def _each(measure: Callable[..., Figures], contenders: Any, **options: Any) -> d
     return {contender: partial(measure, contender, **options) for contender in contenders}
 
 
-_LONG_SEARCH = partial(time_training, "housing", epochs=800)  # over a minute on one core
+# Over a minute with one job.
+_LONG_SEARCH = partial(time_training, "housing", "skdl", folds=5, epochs=800)
 _DENSE = entrants("housing")
 SUITE: Suite = {
     "partial-fit": _each(partial_fit, _DENSE),
@@ -196,8 +197,7 @@ SUITE: Suite = {
     },
     "small-fit": _each(small_fit, _DENSE),
     "ten-times-rows": _each(ten_times_rows, _DENSE),
-    "jobs-1": _each(_LONG_SEARCH, SKDL, n_jobs=1),
-    "jobs-2": _each(_LONG_SEARCH, SKDL, n_jobs=2),
+    "jobs": {"skdl": _LONG_SEARCH, "skdl-two-jobs": partial(_LONG_SEARCH, n_jobs=2)},
     "imdb-memory": _each(imdb_memory, SKDL),
     "many-fits": _each(many_fits, (*SKDL, "scikeras-tf")),
 }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
 
 from benchmarks.contenders import CONTENDERS
@@ -23,10 +23,12 @@ def score(data: Data, truth: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def time_training(
-    name: str, contender_name: str, smoke: bool, n_jobs: int = 1, **changes: Any
+    name: str, contender_name: str, smoke: bool, n_jobs: int = 1, folds: int = 0, **changes: Any
 ) -> Figures:
     workload, contender = WORKLOADS[name], CONTENDERS[contender_name]
     workload = replace(workload, network=replace(workload.network, **changes))
+    if folds:
+        workload = replace(workload, cv=KFold(folds, shuffle=True, random_state=0))
     import_seconds = contender.start(workload.network.reads_text)
     raw = workload.load(smoke)
     data = contender.prepare(workload, raw)

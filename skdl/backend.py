@@ -1,5 +1,6 @@
 """Keras, imported quietly, and a guard for the global random state that Keras draws on."""
 
+import gc
 import logging
 import os
 import random
@@ -16,10 +17,10 @@ __all__ = ["in_keras", "keras", "ops", "private_random_state", "quiet_retracing"
 
 @contextmanager
 def _quiet_start() -> Iterator[None]:
-    if "TF_CPP_MIN_LOG_LEVEL" in os.environ or sys.__stderr__ is None:
+    # A search's workers inherit the level, and must start as quietly.
+    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3" or sys.__stderr__ is None:
         yield
         return
-    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     # TensorFlow writes some notices to the descriptor before it reads that variable.
     stderr = os.dup(2)
     try:
@@ -29,6 +30,18 @@ def _quiet_start() -> Iterator[None]:
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
+
+
+@contextmanager
+def _paused_collector() -> Iterator[None]:
+    """The import makes 500,000 lasting objects, which the collector would search many times."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 @contextmanager
@@ -60,7 +73,7 @@ if os.environ.get("OMP_NUM_THREADS", "").isdigit():
     for _variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "PJRT_NPROC"):
         os.environ.setdefault(_variable, os.environ["OMP_NUM_THREADS"])
 
-with _quiet_start(), _explained_failure():
+with _quiet_start(), _explained_failure(), _paused_collector():
     import keras
     from keras import ops
 

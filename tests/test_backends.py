@@ -61,3 +61,8 @@ def test_a_back_end_that_cannot_be_imported_is_explained(name, error, ending):
 @pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
 def test_each_family_fits_and_predicts_on_torch():
     assert run_python(EACH_FAMILY, KERAS_BACKEND="torch").stdout == ""
+
+
+def test_a_worker_starts_quietly_and_collects_garbage_afterwards():
+    script = "import gc, skdl.backend; assert gc.isenabled()"
+    assert run_python(script, TF_CPP_MIN_LOG_LEVEL="3").stderr == ""
