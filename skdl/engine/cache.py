@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from skdl.engine.variables import training_bytes
+
 MAX_PROGRAMS = 256
 MAX_BYTES = 2**29
 
@@ -25,7 +27,7 @@ def borrow(key: Hashable, build: Callable[[], Any]) -> Iterator[Any]:
         program, size = _idle.pop(slot) if slot else (None, 0)
     if program is None:
         program = build()
-        size = 12 * program.model.count_params()  # weights and two optimizer slots
+        size = training_bytes(program.model)
     yield program
     with _lock:
         _idle[key, id(program)] = program, size

@@ -11,6 +11,7 @@ from skdl.engine.callbacks import fresh
 from skdl.engine.checkpoints import Checkpoints
 from skdl.engine.data import Rows, take_batch
 from skdl.engine.fallback import fit_with_keras
+from skdl.engine.garbage import collect_if_due
 from skdl.engine.plan import Plan, Progress
 from skdl.engine.reuse import checkpoints_for
 from skdl.engine.routes import Route, choose_route
@@ -32,6 +33,8 @@ def train(
     sets = [rows] if validation is None else [rows, validation]
     if not model.built:
         model(take_batch(rows.x, rows.order()[:1]))
+    if not plan.first_epoch:
+        collect_if_due(model)
     route = choose_route(model, sets, plan)
     if (route or memory) and not model.optimizer.built:
         with private_random_state():

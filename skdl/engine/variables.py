@@ -13,6 +13,11 @@ def state_variables(model: keras.Model) -> list[keras.Variable]:
     return [*model.variables, *model.optimizer.variables]
 
 
+def training_bytes(model: keras.Model) -> int:
+    """Roughly: the weights, and two optimizer slots for each."""
+    return 12 * model.count_params()
+
+
 def view(variable: keras.Variable) -> np.ndarray:
     """The current value, which may share the variable's memory: read it, never keep it."""
     return driver.view(variable) if driver else ops.convert_to_numpy(variable)

@@ -1,4 +1,6 @@
 import copy
+import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -215,6 +217,18 @@ def test_numpy_forward_pass_matches_keras(activation):
     np.testing.assert_allclose(
         engine.predict(model, many), keras.ops.convert_to_numpy(model(many)), atol=1e-4
     )
+
+
+def test_dead_models_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr("skdl.engine.garbage.MAX_BYTES", 0)
+    gc.disable()
+    try:
+        weights = weakref.ref(run()[0].weights[0])
+        assert weights() is not None
+        run()
+        assert weights() is None
+    finally:
+        gc.enable()
 
 
 def test_the_cache_is_bounded(monkeypatch):

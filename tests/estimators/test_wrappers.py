@@ -378,11 +378,9 @@ def test_other_options_reach_keras():
 def test_memory_spares_finished_epochs(tmp_path, monkeypatch):
     expected = regressor().fit(X, DOLLARS)
     regressor(memory=tmp_path, epochs=7).fit(X, DOLLARS)
-    epochs, train_epoch = [], training.Session.train_epoch
+    epochs, chunks = [], training.Session.chunks
     monkeypatch.setattr(
-        training.Session,
-        "train_epoch",
-        lambda s, epoch: epochs.append(epoch) or train_epoch(s, epoch),
+        training.Session, "chunks", lambda s, todo: epochs.extend(todo) or chunks(s, todo)
     )
     model = regressor(memory=tmp_path).fit(X, DOLLARS)
     assert epochs == [7, 8, 9] and model.history_ == expected.history_
