@@ -151,15 +151,6 @@ def test_a_pretrained_model_needs_every_class_to_predict():
         KerasClassifier(pretrained).initialize(X).predict(X)
 
 
-@pytest.mark.filterwarnings("error:The build function returned")
-def test_layers_that_leak_from_fit_to_fit_are_reported():
-    shared = classifier().initialize(X, y).model_
-    for source in (shared, shared, lambda: shared):
-        classifier(model=source, epochs=0).fit(X, y)
-    with pytest.warns(UserWarning, match="an earlier fit has trained"):
-        classifier(model=lambda: shared, epochs=0).fit(X, y)
-
-
 def test_probabilities_are_not_squashed_twice():
     model = classifier(loss__from_logits=True).initialize(X, y)
     np.testing.assert_allclose(model.predict_proba(X), model.model_(X), atol=1e-5)

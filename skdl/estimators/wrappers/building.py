@@ -1,8 +1,6 @@
 """Runs a user's build function so that every fit gets the same weights and the same names."""
 
 import threading
-import warnings
-import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -15,7 +13,6 @@ from skdl.engine.data import device_dtype
 Layout = Any  # a "dtype:size,size" string in place of each array
 
 _this_thread = threading.local()
-_trained: weakref.WeakValueDictionary[int, keras.Variable] = weakref.WeakValueDictionary()
 
 
 def build_afresh(build: Callable[[], keras.Model], seed: int) -> keras.Model:
@@ -47,19 +44,6 @@ def build_afresh(build: Callable[[], keras.Model], seed: int) -> keras.Model:
         if not isinstance(attempt.exception(), ValueError | TypeError):
             return attempt.result()
     return seeded()
-
-
-def warn_of_reused_layers(model: keras.Model) -> None:
-    """To be called before a model's first training. Notes its weights for later calls."""
-    weights = {id(weight): weight for weight in model.trainable_weights}
-    if any(key in _trained for key in weights):
-        warnings.warn(
-            "The build function returned layers that an earlier fit has trained, so this fit does "
-            "not start afresh and cross-validation scores are too high. Create the layers in the "
-            "function, or pass them as model= or as an argument of it, which each fit copies.",
-            stacklevel=4,
-        )
-    _trained.update(weights)
 
 
 def layout_of(x: Any) -> Layout:

@@ -26,6 +26,7 @@ from skdl.estimators.wrappers.names import (
 )
 from skdl.estimators.wrappers.roles import ClassifierRole, RegressorRole
 from skdl.estimators.wrappers.routing import check_addresses, routable
+from skdl.estimators.wrappers.sharing import with_own_layers
 
 
 @contextmanager
@@ -173,7 +174,7 @@ class _Wrapper(FittedWrapper, scikeras.BaseWrapper):
             meta["embedding_matrix_"] = self._tokens.embedding_matrix()
         return meta
 
-    def _build_keras_model(self) -> keras.Model:
+    def _build_keras_model(self, *, must_copy: bool = True) -> keras.Model:
         source, params = self._source({}), self.get_params(deep=False)
         function = build_function(source)
         takes = Arguments(function)
@@ -184,15 +185,16 @@ class _Wrapper(FittedWrapper, scikeras.BaseWrapper):
             "params": self.get_params,
         }
 
-        def build() -> keras.Model:
+        def call() -> keras.Model:
             if function is None:
-                model = fresh_copy(source)
-            else:
-                model = function(
-                    **build_arguments(takes, params, self._user_params, chosen, supplied)
-                )
+                return fresh_copy(source)
+            model = function(**build_arguments(takes, params, self._user_params, chosen, supplied))
             if not isinstance(model, keras.Model):
                 raise ValueError(f"model must give a keras.Model; got {model!r}.")
+            return model
+
+        def build() -> keras.Model:
+            model = call() if function is None else with_own_layers(call, must_copy=must_copy)
             if not model.built:
                 create_weights(model, self._layout)
             if not model.compiled:

@@ -29,7 +29,7 @@ from skdl.estimators.inputs import (
 )
 from skdl.estimators.progress import CallbackSupportMixin
 from skdl.estimators.splitting import hold_out
-from skdl.estimators.wrappers.building import layout_of, warn_of_reused_layers
+from skdl.estimators.wrappers.building import layout_of
 from skdl.estimators.wrappers.encoders import FeatureEncoder, LabelEncoder, NumberEncoder, as_arrays
 from skdl.estimators.wrappers.options import (
     FitOptions,
@@ -38,6 +38,7 @@ from skdl.estimators.wrappers.options import (
     read_fit_options,
 )
 from skdl.estimators.wrappers.routing import watches_predict
+from skdl.estimators.wrappers.sharing import note_training
 from skdl.estimators.wrappers.storage import StoredWrapper
 from skdl.text.sequences import TokenSequences
 
@@ -124,7 +125,7 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         with fitting.all_or_nothing(self, self.model_ if continues else None):
             data = self._check_data(data, reset=False) if continues else self._start(data)
             if not continues:
-                warn_of_reused_layers(self.model_)
+                note_training(self.model_)
             self._ensure_compiled_model()
             self._adapt_target_encoder()
             rows, validation = self._split(data, given, options)

@@ -43,6 +43,10 @@ def own_code(value: Any) -> list[Any]:
     ]
 
 
+def layers_in(model: keras.Model) -> list[keras.Layer]:
+    return [part for part in _parts(model, set()) if isinstance(part, keras.Layer)]
+
+
 def keras_objects(value: Any) -> list[Any]:
     """The layers, optimizers, metrics and losses in a parameter's value."""
     if type(value) not in (list, tuple, dict):
