@@ -40,8 +40,7 @@ class Blueprint:
             model = self.model_class.from_config(config)  # type: ignore[attr-defined]
             if not model.built:  # a Sequential model
                 model.build(self.config["layers"][0]["config"]["batch_shape"])
-            for variable, trainable in zip(model.variables, self.trainable, strict=True):
-                variable.trainable = trainable
+            set_trainable_flags(model, self.trainable)
             if self.compile_config is not None:
                 model.compile(**keras.saving.deserialize_keras_object(self.compile_config))
                 model.optimizer.build(model.trainable_variables)
@@ -79,6 +78,11 @@ def describe_training(model: keras.Model) -> Config | None:
 
 def trainable_flags(model: keras.Model) -> tuple[bool, ...]:
     return tuple(variable.trainable for variable in model.variables)
+
+
+def set_trainable_flags(model: keras.Model, flags: tuple[bool, ...]) -> None:
+    for variable, trainable in zip(model.variables, flags, strict=True):
+        variable.trainable = trainable
 
 
 def repeats_layers(model: keras.Layer) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from skdl.backend import keras, private_random_state
 from skdl.engine import variables
+from skdl.engine.blueprint import set_trainable_flags, trainable_flags
 
 
 def pack_state(model: keras.Model) -> dict[str, Any]:
@@ -31,7 +32,7 @@ def restore_state(model: keras.Model, state: Mapping[str, Any]) -> None:
 def pack_model(model: keras.Model) -> dict[str, Any]:
     with warnings.catch_warnings(action="ignore"):  # about lambdas, which `unpack_model` allows
         config = keras.saving.serialize_keras_object(model)
-    return {"config": config, **pack_state(model)}
+    return {"config": config, "trainable": trainable_flags(model), **pack_state(model)}
 
 
 def unpack_model(packed: Mapping[str, Any], custom_objects: Sequence[Any] = ()) -> keras.Model:
@@ -40,6 +41,11 @@ def unpack_model(packed: Mapping[str, Any], custom_objects: Sequence[Any] = ()) 
     with private_random_state():
         # Safe mode adds nothing: whoever unpickles has trusted the file already.
         model = keras.saving.deserialize_keras_object(packed["config"], named, safe_mode=False)
+        # A config records which layers are frozen, but not which single variables.
+        if "trainable" in packed and packed["trainable"] != trainable_flags(model):
+            set_trainable_flags(model, packed["trainable"])
+            if optimizer := getattr(model, "optimizer", None):  # built for the wrong variables
+                model.optimizer = type(optimizer).from_config(optimizer.get_config(), named)
         restore_state(model, packed)
     return model
 

@@ -79,19 +79,65 @@ def test_shared_layers_that_cannot_be_copied_are_refused_unless_frozen():
     assert wrapper.fit(X, y).model_.layers[0] is base
 
 
-BASE = Holder(layers.Dense)
+def test_a_constructor_that_reads_a_shared_layer_is_refused():
+    base = stack(layers.Dense(1))
+
+    class Reader(keras.Model):
+        def __init__(self, **settings):
+            super().__init__(**settings)
+            self.base = base
+
+        def call(self, x):
+            return self.base(x)
+
+    with pytest.raises(ValueError, match="a constructor of yours"):
+        regressor(lambda: Reader()).fit(X, y)
 
 
-def build_on_base():
-    return stack(BASE, layers.Dense(1))
+def test_a_function_that_changes_a_shared_model_is_refused():
+    base = stack(*(layers.Dense(1) for _ in range(3)))
+
+    def build():
+        base.pop()
+        return stack(base, layers.Dense(1, name="head"))
+
+    with pytest.raises(ValueError, match="removes some"):
+        regressor(build).fit(X, y)
 
 
-def test_a_stored_model_opens_even_if_its_shared_layers_cannot_be_copied():
-    BASE.trainable = False
-    fitted = regressor(build_on_base).fit(X, y)
-    stored = pickle.dumps(fitted)
-    BASE.trainable = True
-    np.testing.assert_allclose(pickle.loads(stored).predict(X), fitted.predict(X), 1e-5)
+def test_a_function_that_works_only_once_is_fitted(tmp_path):
+    def build():
+        (tmp_path / "logs").mkdir()
+        return stack(layers.Dense(1, dtype="float32"))
+
+    assert len(regressor(build).fit(X, y).history_["loss"]) == 1
+
+
+def test_a_frozen_variable_stays_frozen_in_copies_and_pickles():
+    base = stack(layers.Dense(1))
+    base.layers[0].kernel.trainable = False
+    fitted = regressor(lambda: base).fit(X, y)
+    twin = pickle.loads(pickle.dumps(fitted))
+    kernel, bias = twin.partial_fit(X, y).model_.get_weights()
+    np.testing.assert_array_equal(kernel, base.get_weights()[0])
+    np.testing.assert_allclose(bias, fitted.partial_fit(X, y).model_.get_weights()[1], 1e-5)
+    assert bias != 0
+
+
+def test_a_second_call_does_not_change_the_initial_weights():
+    class Late(layers.Layer):
+        def build(self, shape):
+            self.inner = layers.Dense(1)
+            self.inner.build(shape)
+
+        def call(self, x):
+            return self.inner(x)
+
+    def predictions(dtype):
+        wrapper = regressor(lambda: keras.Sequential([layers.Dense(2, dtype=dtype), Late()]))
+        return wrapper.initialize(X, y).predict(X)
+
+    np.testing.assert_array_equal(predictions("float32"), predictions(None))
 
 
 def test_a_function_that_caches_its_layers_is_reported():

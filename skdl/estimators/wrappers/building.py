@@ -9,6 +9,7 @@ import numpy as np
 
 from skdl.backend import keras, private_random_state
 from skdl.engine.data import device_dtype
+from skdl.estimators.wrappers.sharing import SharedLayersError
 
 Layout = Any  # a "dtype:size,size" string in place of each array
 
@@ -41,7 +42,8 @@ def build_afresh(build: Callable[[], keras.Model], seed: int) -> keras.Model:
             attempt = thread.submit(in_new_thread)
         # The new names can clash with those of layers that were made earlier, and the function
         # may rely on a scope that the caller opened. A true fault is raised again below.
-        if not isinstance(attempt.exception(), ValueError | TypeError):
+        error = attempt.exception()
+        if isinstance(error, SharedLayersError) or not isinstance(error, ValueError | TypeError):
             return attempt.result()
     return seeded()
 

@@ -174,7 +174,7 @@ class _Wrapper(FittedWrapper, scikeras.BaseWrapper):
             meta["embedding_matrix_"] = self._tokens.embedding_matrix()
         return meta
 
-    def _build_keras_model(self, *, must_copy: bool = True) -> keras.Model:
+    def _build_keras_model(self, *, reopens: bool = False) -> keras.Model:
         source, params = self._source({}), self.get_params(deep=False)
         function = build_function(source)
         takes = Arguments(function)
@@ -186,15 +186,18 @@ class _Wrapper(FittedWrapper, scikeras.BaseWrapper):
         }
 
         def call() -> keras.Model:
-            if function is None:
-                return fresh_copy(source)
-            model = function(**build_arguments(takes, params, self._user_params, chosen, supplied))
+            model = source(**build_arguments(takes, params, self._user_params, chosen, supplied))
             if not isinstance(model, keras.Model):
                 raise ValueError(f"model must give a keras.Model; got {model!r}.")
             return model
 
         def build() -> keras.Model:
-            model = call() if function is None else with_own_layers(call, must_copy=must_copy)
+            if function is None:
+                model, copied = fresh_copy(source), True
+            else:
+                model, copied = (call(), False) if reopens else with_own_layers(call)
+            if copied:
+                self._recipe = None
             if not model.built:
                 create_weights(model, self._layout)
             if not model.compiled:

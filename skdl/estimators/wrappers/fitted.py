@@ -166,9 +166,10 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         if isinstance(X, TokenSequences):
             self.vocabulary_size_ = recipe["vocabulary_size_"] = X.vocabulary_size
             self._tokens = recipe["_tokens"] = X[:0]
+        self._recipe = recipe
         model = self._build_keras_model()
         self.__dict__.pop("_tokens", None)
-        self._keep_model(model, None if isinstance(self.model, keras.Model) else recipe)
+        self._keep_model(model)
         if default:
             self.feature_encoder_ = FeatureEncoder().fit(X)
             self.feature_encoder_.adapt(model, getattr(self, "feature_names_in_", None))

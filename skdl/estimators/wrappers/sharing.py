@@ -4,15 +4,20 @@ import copy
 import warnings
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 
-from skdl.backend import keras
+from skdl.backend import keras, private_random_state
 from skdl.estimators.wrappers.keras_copies import fresh_copy, layers_in
 
 _trained: weakref.WeakValueDictionary[int, keras.Variable] = weakref.WeakValueDictionary()
 
 
-def with_own_layers(build: Callable[[], keras.Model], *, must_copy: bool) -> keras.Model:
-    """What `build` returns, or a copy of it if the next call would return the same layers."""
+class SharedLayersError(ValueError):
+    """A fit would have to train layers that are not its own."""
+
+
+def with_own_layers(build: Callable[[], keras.Model]) -> tuple[keras.Model, bool]:
+    """What `build` returns, and False. If each call returns the same layers, a copy and True."""
     model, doubtful = _build_and_list_doubtful(build)
     if any(id(weight) in _trained for weight in model.trainable_weights):
         warnings.warn(
@@ -20,17 +25,23 @@ def with_own_layers(build: Callable[[], keras.Model], *, must_copy: bool) -> ker
             "cross-validation that makes the scores too high: create the layers anew in each call.",
             stacklevel=1,
         )
-    if doubtful and not doubtful.isdisjoint(map(id, layers_in(build()))):
-        try:
-            return fresh_copy(model)
-        except ValueError as error:
-            if must_copy:
-                raise ValueError(
-                    "The build function returns layers that were made outside it. Training them "
-                    "would leak from fold to fold, and Keras cannot copy this model. Create them "
-                    "in the function, freeze them, or give custom parts a get_config method."
-                ) from error
-    return model
+    if not doubtful:
+        return model, False
+    before, shared = layers_in(model), set()
+    # A function that works only once gives no later fit its layers.
+    with private_random_state(), suppress(Exception):
+        shared = doubtful & _ids(build())
+    if layers_in(model) != before:
+        raise _refusal("each call adds layers to that model, or removes some")
+    if not shared:
+        return model, False
+    try:
+        twin = fresh_copy(model)
+    except ValueError as error:
+        raise _refusal(f"copying failed with {error.__cause__!r}") from error
+    if shared & _ids(twin):
+        raise _refusal("a constructor of yours puts them in every copy too")
+    return twin, True
 
 
 def note_training(model: keras.Model) -> None:
@@ -54,3 +65,14 @@ def _build_and_list_doubtful(build: Callable[[], keras.Model]) -> tuple[keras.Mo
         and layer.trainable
         and (layer.trainable_weights or not layer.built)
     }
+
+
+def _ids(model: keras.Model) -> set[int]:
+    return set(map(id, layers_in(model)))
+
+
+def _refusal(reason: str) -> SharedLayersError:
+    return SharedLayersError(
+        "The build function uses trainable layers that were made outside it, which would leak "
+        f"from fit to fit. A copy is no help, as {reason}. Create or load them in the function."
+    )

@@ -9,7 +9,7 @@ from typing import Any, Self
 from sklearn.base import clone
 
 from skdl.backend import keras
-from skdl.engine.blueprint import repeats_layers, trainable_flags
+from skdl.engine.blueprint import repeats_layers, set_trainable_flags, trainable_flags
 from skdl.engine.serialization import pack_state, restore_state
 from skdl.estimators.wrappers import keras_copies
 from skdl.estimators.wrappers.frozen import freeze, thaw, thaw_on_call
@@ -21,8 +21,11 @@ _BUILD_FUNCTIONS = ("model", "build_fn")
 class StoredWrapper(VersionedEstimator):
     """A model of stock layers is stored as data. One with the user's code is built again.
 
-    `_recipe` holds the attributes from which the model was built, and `_built` the result.
+    `_recipe` holds the attributes from which the model was built, and `_built` the result. A copy
+    of the user's model has no recipe.
     """
+
+    _recipe: dict[str, Any] | None
 
     def __sklearn_clone__(self) -> Self:
         params = {name: _cloned(value) for name, value in self.get_params(deep=False).items()}
@@ -66,20 +69,20 @@ class StoredWrapper(VersionedEstimator):
         builder = object.__new__(type(self))
         _thaw_code(recipe := dict(state["_recipe"]))
         builder.__dict__.update(recipe)
-        model = builder._build_keras_model(must_copy=False)  # what was stored must open
+        model = builder._build_keras_model(reopens=True)
         if [v.shape for v in model.variables] != [v.shape for v in stored["variables"]]:
             raise ValueError(
                 "This model has custom parts, so it is opened by calling its build function, "
                 "which now gives another network. Restore the function that it was fitted with."
             )
-        for variable, trainable in zip(model.variables, stored["trainable"], strict=True):
-            variable.trainable = trainable
+        set_trainable_flags(model, stored["trainable"])
         restore_state(model, stored)
         keras_copies.refresh(model)
-        self._keep_model(model, recipe)
+        self._recipe = recipe
+        self._keep_model(model)
 
-    def _keep_model(self, model: keras.Model, recipe: dict[str, Any] | None) -> None:
-        self.model_, self._recipe = model, recipe
+    def _keep_model(self, model: keras.Model) -> None:
+        self.model_ = model
         self._built = model, getattr(model, "optimizer", None)
 
 
