@@ -61,7 +61,7 @@ def dense_defaults(job: Job) -> Defaults:
             length = _length(job, 128, steps=1000, fewest=4, most=15, small_batch=64)
             units = 128 if job.row_size < 500_000 else 2 * units
             return Defaults(units=(units,), learning_rate=0.01, dropout=0.7, **length)
-        return Defaults(units=(units,), learning_rate=0.01, dropout=0.3, **length)
+        return Defaults(units=(units,), learning_rate=0.004, dropout=0.5, **length)
     wide = job.row_size > 256
     return Defaults(
         units=(256, 256) if wide else (128, 128),
