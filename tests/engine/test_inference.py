@@ -106,3 +106,12 @@ def test_the_routes_of_a_gpu_give_the_same_result(build, x, monkeypatch):
     monkeypatch.setattr(cache, "_idle", type(cache._idle)())
     monkeypatch.setattr(driver, "on_cpu", lambda: False)
     np.testing.assert_allclose(predictions(), expected, atol=1e-5)
+
+
+def test_the_order_of_a_few_series_does_not_change_their_last_digits():
+    rng = np.random.default_rng(0)
+    model = keras.Sequential([keras.Input((5, 2)), keras.layers.LSTM(16), keras.layers.Dense(1)])
+    x, order = rng.normal(size=(20, 5, 2)), rng.permutation(20)
+    predicted = engine.predict(model, x)
+    assert predicted.dtype == np.float32
+    np.testing.assert_array_equal(engine.predict(model, x[order]), predicted[order])

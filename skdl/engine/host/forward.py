@@ -48,7 +48,7 @@ def run_on_host(chain: Chain, layers: list[Any], x: Any) -> np.ndarray:
             values = step(values, real)
             real = real if values.ndim == 3 else None  # the mask ends with the text's positions
         places.append(place)
-        outputs.append(values)
+        outputs.append(values.astype(np.float32, copy=False))
     joined = outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
     return joined[np.argsort(np.concatenate(places))] if chain.uses_masks else joined
 

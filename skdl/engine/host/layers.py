@@ -12,6 +12,9 @@ from skdl.engine.rewrites.convolution import margin
 from skdl.engine.variables import view
 
 Step = Callable[[Any, Any], np.ndarray]
+# BLAS rounds a row by its place in the block. On few rows double precision hides that cheaply, as
+# scikit-learn's check of the order of rows demands.
+_FEW_ROWS = 32
 
 
 def _dense(layer: Any) -> Step:
@@ -46,14 +49,16 @@ def _recurrence(layer: Any) -> Step:
 
     def step(values: np.ndarray, real: Any) -> np.ndarray:
         rows, length, channels = values.shape
+        dtype = np.float64 if rows <= _FEW_ROWS else np.float32
+        matrix: np.ndarray = weights.astype(dtype, copy=False)
         # A row's values stand in a column, so that each gate is one stretch of memory.
-        values, inputs = values.transpose(1, 2, 0), np.ones((units + channels + 1, rows), "f")
-        state = [np.zeros((units, rows), np.float32)] * cell.states
-        outputs = np.empty((rows, length if layer.return_sequences else 0, units), np.float32)
+        values, inputs = values.transpose(1, 2, 0), np.ones((units + channels + 1, rows), dtype)
+        state = [np.zeros((units, rows), dtype)] * cell.states
+        outputs = np.empty((rows, length if layer.return_sequences else 0, units), dtype)
         shortest = length if real is None else real.sum(axis=1).min()
         for at in reversed(range(length)) if layer.go_backwards else range(length):
             inputs[:units], inputs[units:-1] = state[0], values[at]
-            later = cell.advance((weights @ inputs).reshape(cell.gates, units, rows), *state)
+            later = cell.advance((matrix @ inputs).reshape(cell.gates, units, rows), *state)
             if at >= shortest:
                 later = [np.where(real[:, at, 0], *pair) for pair in zip(later, state, strict=True)]
             state = later
