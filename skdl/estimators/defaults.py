@@ -52,15 +52,13 @@ def dense_defaults(job: Job) -> Defaults:
         length = _length(job, 128, steps=1500, fewest=4, most=10)
         return Defaults(units=(128,), learning_rate=0.005, dropout=0.5, **length)
     if job.kind == "sparse" and job.row_size > _WIDEST_SPARSE_TABLE:
-        length = _length(job, 128, steps=1000, fewest=4, most=15)
-        if job.row_size < 100_000:
-            return Defaults(units=(64,), learning_rate=0.004, dropout=0.5, **length)
         # The first layer takes most of the memory, so it is only as wide as the classes need.
-        units = 32 if job.row_size < 1_000_000 else 16
-        if job.classes > _FEW_CLASSES:
+        units = 64 if job.row_size < 100_000 else 32 if job.row_size < 1_000_000 else 16
+        if job.row_size >= 100_000 and job.classes > _FEW_CLASSES:
             length = _length(job, 128, steps=1000, fewest=4, most=15, small_batch=64)
             units = 128 if job.row_size < 500_000 else 2 * units
             return Defaults(units=(units,), learning_rate=0.01, dropout=0.7, **length)
+        length = _length(job, 128, steps=1000, fewest=4, most=15)
         return Defaults(units=(units,), learning_rate=0.004, dropout=0.5, **length)
     wide = job.row_size > 256
     return Defaults(
