@@ -73,11 +73,17 @@ def one_hot(codes: np.ndarray, count: int) -> Any:
     return matrix.toarray() if len(codes) * count <= _DENSE_ONE_HOT else matrix
 
 
-def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """One weight for each class, from a dict keyed by label or from "balanced"."""
+def class_weights(
+    class_weight: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """One weight for each class, from a dict keyed by label or from "balanced".
+
+    "balanced" gives every class the same total of the rows' `weights`.
+    """
     if isinstance(class_weight, str) and class_weight == "balanced":
-        counts = np.bincount(codes, minlength=len(classes))
-        return (len(codes) / np.count_nonzero(counts) / np.maximum(counts, 1)).astype(np.float32)
+        totals = np.bincount(codes, weights, minlength=len(classes))
+        share = totals.sum() / np.count_nonzero(totals)
+        return (share / np.where(totals > 0, totals, share)).astype(np.float32)
     if not isinstance(class_weight, Mapping):
         raise ValueError(
             f"class_weight must be None, 'balanced' or a dict keyed by label; got {class_weight!r}."
@@ -87,7 +93,7 @@ def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> 
         raise ValueError(
             f"class_weight has keys that are no class: {unknown}. The classes are {labels}."
         )
-    weights = [check_number(f"class_weight[{c!r}]", class_weight.get(c, 1)) for c in labels]
-    if not any(weights):
+    given = [check_number(f"class_weight[{c!r}]", class_weight.get(c, 1)) for c in labels]
+    if not any(given):
         raise ValueError("Every weight in class_weight is zero. At least one must be positive.")
-    return np.array(weights, np.float32)
+    return np.array(given, np.float32)
