@@ -37,7 +37,10 @@ class Program:
 
     def run_epoch(self, chunks: Iterator[Chunk], units: Any, *, training: bool) -> Logs:
         """Takes chunks up to the one that ends an epoch."""
-        for chunk in chunks:
+        if self._own_code:  # whose `reset_state` need not be fit for compiling
+            self.model.reset_metrics()
+        for number, chunk in enumerate(chunks):
+            chunk["control"] = np.append(chunk["control"], np.int32(number == 0))
             lags = chunk.pop("lags", None)
             if units is not None:
                 chunk["units"] = units
@@ -89,20 +92,19 @@ class Program:
         return self._functions[key]
 
     def _loop(self, chunk: Chunk, variables: list[Any], training: bool) -> list[Any]:
-        model, (steps, ends_epoch) = self.model, ops.unstack(chunk["control"], 2)
+        model, (steps, _, begins_epoch) = self.model, ops.unstack(chunk["control"], 3)
+        if not self._own_code:
+            totals = [ops.convert_to_tensor(variable) + 0 for variable in model.metrics_variables]
+            model.reset_metrics()
+            for variable, total in zip(model.metrics_variables, totals, strict=True):
+                variable.assign(ops.where(begins_epoch > 0, variable.value, total))
         if training:
             driver.repeat(steps, lambda step: self._train(chunk, step, variables), variables)
         else:
             driver.repeat(steps, lambda step: self._loss(chunk, step, False), variables)
         logs = model.get_metrics_result()
         self._log_names = list(logs)
-        results = [ops.copy(ops.convert_to_tensor(value)) for value in logs.values()]
-        # The last chunk of an epoch leaves the metrics reset for the next one.
-        totals = [ops.convert_to_tensor(variable) + 0 for variable in model.metrics_variables]
-        model.reset_metrics()
-        for variable, total in zip(model.metrics_variables, totals, strict=True):
-            variable.assign(ops.where(ends_epoch > 0, variable.value, total))
-        return results
+        return [ops.copy(ops.convert_to_tensor(value)) for value in logs.values()]
 
     def _train(self, chunk: Chunk, step: Any, variables: list[Any]) -> None:
         optimizer, trainable = self.model.optimizer, self.model.trainable_variables

@@ -14,6 +14,7 @@ from skdl.engine.cache import borrow, holds
 from skdl.engine.data import Rows
 from skdl.engine.drivers import driver
 from skdl.engine.layout import Layout, lay_out
+from skdl.engine.metrics import build_metrics
 from skdl.engine.plan import Logs, Plan
 from skdl.engine.program import Program
 from skdl.engine.rewrites import with_lags
@@ -58,6 +59,16 @@ class Session:
             else:
                 driver.copy_value(ours, theirs)
 
+    def push_metrics(self, rows: Rows) -> None:
+        """Copy the state of the program's metrics into those of the caller's model."""
+        if self.program.model is self.model:
+            return
+        sources = self.program.model.metrics_variables
+        if len(self.model.metrics_variables) != len(sources):
+            build_metrics(self.model, rows)
+        for source, target in zip(sources, self.model.metrics_variables, strict=True):
+            driver.copy_value(source, target)
+
     def _settle(self, spare: np.ndarray) -> np.ndarray:
         """The decay since the last push. It exceeds one when earlier weights were restored."""
         before, self.settled = self.settled, spare
@@ -100,7 +111,6 @@ def open_session(
     """
     blueprint, chain, layout = route.blueprint, route.chain, Layout(sets)
     if blueprint is None:
-        model.reset_metrics()
         yield Session(model, Program(model, route), plan, layout)
         return
     weigh_metrics = True

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from skdl.backend import keras, private_random_state
 from skdl.engine.batches import Chunk
-from skdl.engine.callbacks import fresh
+from skdl.engine.callbacks import fresh, runs_own_code_first, watches_validation
 from skdl.engine.checkpoints import Checkpoints
 from skdl.engine.data import Rows, take_batch
 from skdl.engine.fallback import fit_with_keras
 from skdl.engine.garbage import collect_if_due
-from skdl.engine.plan import Plan, Progress
+from skdl.engine.plan import Logs, Plan, Progress
 from skdl.engine.reuse import checkpoints_for
 from skdl.engine.routes import Route, choose_route
 from skdl.engine.session import Session, open_session
@@ -44,8 +44,12 @@ def train(
         plan = replace(plan, callbacks=callbacks)
         model.stop_training = False
         if route is None:
-            return fit_with_keras(model, rows, plan, validation, checkpoints)
-        return _fit_compiled(model, route, sets, plan, checkpoints)
+            progress = fit_with_keras(model, rows, plan, validation, checkpoints)
+        else:
+            progress = _fit_compiled(model, route, sets, plan, checkpoints)
+    if checkpoints:
+        _keep_history(model, plan, progress)
+    return progress
 
 
 def _fit_compiled(
@@ -61,54 +65,90 @@ def _fit_compiled(
         supervisor = Supervisor(working, plan, checkpoints)
         listeners = keras.callbacks.CallbackList(
             list(plan.callbacks),
-            add_history=bool(plan.callbacks),
+            add_history=True,
             model=model,
             verbose=0,
             epochs=plan.first_epoch + plan.epochs,
             steps=math.ceil(len(sets[0].order()) / plan.batch_size),
         )
         listeners.on_train_begin()
-        epochs = supervisor.remaining_epochs()
+        epochs, logs = supervisor.remaining_epochs(), {}
         with session.chunks(epochs) as chunks:
-            logs = _run_epochs(session, epochs, chunks, supervisor, listeners)
+            for epoch in epochs:
+                listeners.on_epoch_begin(epoch)
+                if epoch == epochs.start and any(map(runs_own_code_first, plan.callbacks)):
+                    _check_unchanged(model, route, sets, plan)
+                logs = _run_epoch(session, chunks, listeners, sets)
+                logs = _end_epoch(session, epoch, logs, listeners)
+                if supervisor.end_epoch(logs, session.push) or model.stop_training:
+                    break
+                if plan.callbacks and plan.cosine:
+                    session.push()
         working.optimizer.finalize_variable_values(working.trainable_variables)
         progress = supervisor.finish()
         session.push()
+        if epochs:
+            session.push_metrics(sets[0])
     listeners.on_train_end(logs)
     return progress
 
 
-def _run_epochs(
+def _run_epoch(
     session: Session,
-    epochs: range,
     chunks: Iterator[Chunk],
-    supervisor: Supervisor,
     listeners: keras.callbacks.CallbackList,
-) -> dict | None:
-    # Callbacks read and change the caller's model, so they cost a copy of the state each way.
-    watched = bool(session.plan.callbacks)
-    logs: dict = {}
-    # Callbacks get a copy of the logs, and what they write there belongs in the history.
-    keeper = keras.callbacks.LambdaCallback(on_epoch_end=lambda _, seen: logs.update(seen))
-    listeners.callbacks.append(keeper)
-    for epoch in epochs:
-        if watched:
-            listeners.on_epoch_begin(epoch)
-            session.pull()
-        logs = session.run(chunks, training=True)
-        if watched:
+    sets: list[Rows],
+) -> Logs:
+    """Train and validate. Callbacks read and change the caller's model, so it is kept in step."""
+    callbacks, validates = session.plan.callbacks, len(sets) > 1
+
+    def update_model() -> None:
+        if callbacks:
             session.push()
-        if len(session.layout.sets) > 1:
-            listeners.on_test_begin()
-            scores = session.run(chunks, training=False)
-            listeners.on_test_end(scores)
-            logs |= {f"val_{name}": value for name, value in scores.items()}
-        if watched:
-            listeners.on_epoch_end(epoch, logs)
-            session.pull()
-            session.program.model.stop_training = session.model.stop_training
-        if supervisor.end_epoch(logs, session.push) or session.model.stop_training:
-            break
-        if watched and session.plan.cosine:
-            session.push()
-    return logs
+            session.push_metrics(sets[0])
+
+    if callbacks:
+        session.pull()
+    logs = session.run(chunks, training=True)
+    if not validates:
+        update_model()
+        return logs
+    watched = any(map(watches_validation, callbacks))
+    if watched:
+        update_model()
+    listeners.on_test_begin()
+    if watched:
+        session.pull()
+    scores = session.run(chunks, training=False)
+    update_model()
+    listeners.on_test_end(scores)
+    return logs | {f"val_{name}": value for name, value in scores.items()}
+
+
+def _end_epoch(
+    session: Session, epoch: int, logs: Logs, listeners: keras.callbacks.CallbackList
+) -> Logs:
+    """The logs, with what the callbacks wrote there."""
+    # `CallbackList` would hand them a copy, in this order.
+    seen = dict(sorted(logs.items()))
+    for callback in listeners.callbacks:
+        callback.on_epoch_end(epoch, seen)
+    if session.plan.callbacks:
+        session.pull()
+        session.program.model.stop_training = session.model.stop_training
+    return {name: seen[name] for name in logs | seen if name in seen}
+
+
+def _check_unchanged(model: keras.Model, route: Route, sets: list[Rows], plan: Plan) -> None:
+    """Keras compiles at the first step, so it would follow a change that comes too late here."""
+    if choose_route(model, sets, plan) != route:
+        raise ValueError(
+            "A callback changed the settings of the model or its optimizer before the first "
+            "step. Make that change where the model is built, or compile with run_eagerly=True."
+        )
+
+
+def _keep_history(model: keras.Model, plan: Plan, progress: Progress) -> None:
+    """Keras's `History` has missed the epochs that came from `memory`."""
+    model.history.history = {name: list(values) for name, values in progress.history.items()}
+    model.history.epoch = list(range(plan.first_epoch, plan.first_epoch + progress.epochs))
