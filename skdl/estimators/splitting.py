@@ -3,6 +3,7 @@
 import numpy as np
 
 from skdl.engine import Rows
+from skdl.estimators.repeats import first_copies
 
 
 def hold_out(
@@ -10,23 +11,36 @@ def hold_out(
 ) -> tuple[Rows, Rows | None]:
     """Training and validation rows: shuffled, and stratified if there are `labels`.
 
-    Every class keeps at least one row for training.
+    Copies of a row stay together, and every class keeps at least one row for training.
     """
     if not fraction:
         return rows, None
-    order = np.random.default_rng(seed).permutation(rows.order())
-    groups = np.zeros(len(order), int) if labels is None else np.unique_inverse(labels)[1][order]
-    counts = np.bincount(groups)
-    by_group = np.argsort(groups, kind="stable")
-    ranks = np.empty(len(order))
-    ranks[by_group] = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
-    # Taking the rows that come earliest within their class gives each class its share.
-    earliness = np.where(ranks < counts[groups] - 1, (ranks + 0.5) / counts[groups], np.inf)
-    wanted = min(max(round(fraction * len(order)), 1), np.isfinite(earliness).sum())
-    if not wanted:
+    index, firsts = rows.order(), first_copies(rows)
+    classes = np.zeros(len(index), int) if labels is None else np.unique_inverse(labels[index])[1]
+    shuffled = np.random.default_rng(seed).permutation(len(index))
+    # A row and its copies form a group, which goes by the position of that first row.
+    groups = shuffled[firsts[shuffled] == shuffled]
+    sizes = np.bincount(firsts)[groups]
+    backwards = shuffled[::-1]
+    last_of_each_class = backwards[np.unique(classes[backwards], return_index=True)[1]]
+    free = np.flatnonzero(~np.isin(groups, firsts[last_of_each_class]))
+    if not len(free):
         raise ValueError(
-            f"No row can be held out for validation from {len(order)} sample(s), as every class "
+            f"No row can be held out for validation from {len(index)} sample(s), as every class "
             "must stay in training. Set early_stopping=False and validation_split=0, or give X_val."
         )
-    chosen = order[np.argsort(earliness, kind="stable")]
-    return rows.subset(np.sort(chosen[wanted:])), rows.subset(np.sort(chosen[:wanted]))
+    # Taking the groups that come earliest within their class gives each class its share.
+    queue = free[np.argsort(_place_in_class(classes[groups], sizes)[free], kind="stable")]
+    middles = np.cumsum(sizes[queue]) - sizes[queue] / 2
+    count = max(int(np.searchsorted(middles, round(fraction * len(index)))), 1)
+    held = np.isin(firsts, groups[queue[:count]])
+    return rows.subset(np.sort(index[~held])), rows.subset(np.sort(index[held]))
+
+
+def _place_in_class(classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The share of its class's rows that come before the middle of each group."""
+    totals = np.bincount(classes, sizes)
+    by_class = np.argsort(classes, kind="stable")
+    ends = np.empty(len(sizes))
+    ends[by_class] = np.cumsum(sizes[by_class])
+    return (ends - sizes / 2 - (np.cumsum(totals) - totals)[classes]) / totals[classes]
