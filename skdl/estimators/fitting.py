@@ -1,7 +1,7 @@
 """The steps of `fit` and `predict` that the ready-made estimators and the Keras wrappers share."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
@@ -17,9 +17,12 @@ from skdl.backend import keras, random_lock
 from skdl.checks import check_integer
 from skdl.engine import Plan, Progress, Rows, predict, train
 from skdl.engine.data import bucket, count_rows
+from skdl.engine.plan import Logs
+from skdl.engine.forks import check_not_forked
 from skdl.engine.reuse import explain_no_reuse
 from skdl.engine.serialization import pack_state, restore_state
-from skdl.estimators.progress import reporting, with_callbacks
+from skdl.estimators.inputs import Data, check_sample_weight
+from skdl.estimators.progress import pick_rows, reporting, sklearn_callbacks, with_callbacks
 
 _SMALL_BATCH = 256
 
@@ -37,6 +40,7 @@ def draw_seed(random_state: Any) -> int:
 @contextmanager
 def all_or_nothing(estimator: BaseEstimator, continued: keras.Model | None) -> Iterator[None]:
     """If the block fails, put back the estimator's attributes and the model it was training."""
+    check_not_forked()
     attributes = dict(vars(estimator))
     state = None if continued is None else pack_state(continued)
     try:
@@ -60,10 +64,13 @@ def run_training(
     show_bar: bool,
     X: Any = None,
     y: Any = None,
+    sample_weight: Any = None,
+    given: Data | None = None,
 ) -> Progress:
     """Train on the engine, with the estimator's `memory` and progress reports.
 
-    `X` and `y` are the arguments of `fit`, for scikit-learn's callbacks to score.
+    `X`, `y`, `sample_weight` and the `given` validation rows are the arguments of `fit`, for
+    scikit-learn's callbacks to score.
     """
     folder = _memory_folder(estimator.memory)
     if folder and not isinstance(estimator.random_state, Integral):
@@ -72,7 +79,18 @@ def run_training(
     # Short batches are padded, so one far beyond the data would cost time and memory for nothing.
     whole = bucket(max(count_rows(each.x) for each in (rows, validation or rows)), 2)
     plan = replace(plan, batch_size=min(plan.batch_size, max(whole, _SMALL_BATCH)))
-    with reporting(estimator, plan.epochs, show_bar, X, y) as on_epoch:
+    training = Data(X, y, sample_weight)
+    if sklearn_callbacks(estimator):
+        training = replace(training, weights=check_sample_weight(sample_weight, count_rows(rows.x)))
+        if given is None and validation and validation.index is not None and validation.x is rows.x:
+            training, given = (pick_rows(training, each.order()) for each in (rows, validation))
+    with reporting(estimator, plan.epochs, show_bar, training, given) as report:
+
+        def on_epoch(logs: Logs, update_model: Callable[[], None]) -> bool:
+            listeners = filter(None, (plan.on_epoch, report))
+            stops = [listener(logs, update_model) for listener in listeners]
+            return any(stops)
+
         return train(model, rows, replace(plan, on_epoch=on_epoch), validation, folder)
 
 

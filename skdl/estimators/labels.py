@@ -40,7 +40,7 @@ def find_classes(y: np.ndarray, declared: Any) -> tuple[np.ndarray, np.ndarray |
         classes = values = np.unique(y if declared is None else declared)
     else:
         is_indicator = y.dtype.kind in "biuf" and np.isin(y, (0, 1)).all()
-        values = np.array([0, 1], y.dtype) if is_indicator else np.unique(y)
+        values = np.array([0, 1]) if is_indicator else np.unique(y)
         classes = np.arange(y.shape[1])
     if len(values) < 2:
         raise ValueError("A classifier needs at least 2 classes, but y holds only 1 class.")

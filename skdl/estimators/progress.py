@@ -4,21 +4,58 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
+from sklearn import get_config
 from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skdl.engine.plan import EpochListener, Logs
+from skdl.estimators.inputs import Data
 
-__all__ = ["CallbackSupportMixin", "reporting", "with_callbacks"]
+__all__ = ["CallbackSupportMixin", "pick_rows", "reporting", "sklearn_callbacks", "with_callbacks"]
+
+# From scikit-learn 1.10. Before, all metadata went to the scorer of the training rows.
+_ROUTES_TO_CALLBACKS = hasattr(CallbackSupportMixin, "get_metadata_routing")
+
+
+def sklearn_callbacks(estimator: CallbackSupportMixin) -> Any:
+    """What `set_callbacks` attached. scikit-learn has no public way to ask."""
+    return getattr(estimator, "_skl_callbacks", [])
+
+
+def pick_rows(data: Data, index: np.ndarray) -> Data:
+    """Some of the rows that `fit` was given, in the types that they came in."""
+    parts = indexable(data.X, data.y, data.weights)
+    return Data(*(None if part is None else _safe_indexing(part, index) for part in parts))
+
+
+def _hook_arguments(
+    estimator: CallbackSupportMixin, hook: str, training: Data, validation: Data | None
+) -> dict[str, Any]:
+    metadata = {} if training.weights is None else {"sample_weight": training.weights}
+    callbacks = sklearn_callbacks(estimator)
+    if callbacks and _ROUTES_TO_CALLBACKS and get_config()["enable_metadata_routing"]:
+        router = get_routing_for_object(callbacks)
+        router.route_params(caller=hook, params=metadata)  # raises if a scorer has not chosen
+        if validation is not None:
+            metadata |= {"X_val": validation.X, "y_val": validation.y}
+            metadata |= {"sample_weight_val": validation.weights}
+        wanted = router.consumes(hook, list(metadata))
+        metadata = {name: metadata[name] for name in wanted if metadata[name] is not None}
+    metadata = metadata if callbacks else {}
+    return {"estimator": estimator, "X": training.X, "y": training.y, "metadata": metadata}
 
 
 @contextmanager
 def reporting(
-    estimator: Any, epochs: int, show_bar: bool, X: Any, y: Any
+    estimator: Any, epochs: int, show_bar: bool, training: Data, validation: Data | None
 ) -> Iterator[EpochListener]:
     """To be entered in a function that is decorated with `with_callbacks`."""
-    subject = {"estimator": estimator, "X": X, "y": y}
+    begin = _hook_arguments(estimator, "on_fit_task_begin", training, validation)
+    end = _hook_arguments(estimator, "on_fit_task_end", training, validation)
     task = estimator._init_callback_context(max_subtasks=epochs)
-    task.call_on_fit_task_begin(**subject)
+    task.call_on_fit_task_begin(**begin)
     with ExitStack() as stack:
         if show_bar:
             from tqdm.auto import tqdm
@@ -35,10 +72,10 @@ def reporting(
                 update_model()  # the estimator holds the model, so nothing else is missing
                 return {}
 
-            epoch = task.subcontext(task_name="epoch").call_on_fit_task_begin(**subject)
+            epoch = task.subcontext(task_name="epoch").call_on_fit_task_begin(**begin)
             return epoch.call_on_fit_task_end(
-                **subject, reconstruction_attributes=fitted_attributes
+                **end, reconstruction_attributes=fitted_attributes
             )
 
         yield on_epoch
-    task.call_on_fit_task_end(**subject, reconstruction_attributes={})
+    task.call_on_fit_task_end(**end, reconstruction_attributes={})
