@@ -22,8 +22,10 @@ class Plan:
     first_epoch: int = 0
     shuffle: bool = True
     cosine: bool = False
-    # Early stopping on the validation loss, unless None.
+    # Early stopping on the log named `monitor`, unless None.
     patience: int | None = None
+    monitor: str = "val_loss"
+    maximize: bool = False
     # `y * scale + offset` restores the units in which metrics are reported.
     target_units: tuple[np.ndarray, np.ndarray] | None = None
     callbacks: Sequence[Any] = ()
@@ -56,6 +58,10 @@ class Progress:
         for name, value in logs.items():
             self.history.setdefault(name, []).append(value)
 
-    def is_best(self) -> bool:
-        losses = self.history["val_loss"]
-        return self.best_epoch is None or losses[-1] < losses[self.best_epoch - 1]
+    def is_best(self, plan: Plan) -> bool:
+        """Whether the latest epoch beats all earlier ones."""
+        values = self.history[plan.monitor]
+        if self.best_epoch is None:
+            return math.isfinite(values[-1])
+        latest, best = values[-1], values[self.best_epoch - 1]
+        return latest > best if plan.maximize else latest < best

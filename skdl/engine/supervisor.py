@@ -27,14 +27,10 @@ class Supervisor:
         """Take note of an epoch, and return whether to stop."""
         plan, progress, optimizer = self._plan, self.progress, self._model.optimizer
         progress.record(logs)
-        if not math.isfinite(logs.get("loss", 0.0)) and not self._model.stop_training:
-            raise ValueError(
-                f"The loss became {logs['loss']} in epoch {progress.epochs}. Scale X (for example "
-                "with StandardScaler in a Pipeline), lower learning_rate, or choose a loss that "
-                "suits y."
-            )
+        if not self._model.stop_training:  # as after TerminateOnNaN
+            self._check_finite(logs)
         if plan.patience is not None:
-            if progress.is_best():
+            if progress.is_best(plan):
                 progress.best_epoch = progress.epochs
                 progress.best_weights = variables.read(self._model.variables)
             progress.stopped = progress.epochs - (progress.best_epoch or 0) >= max(plan.patience, 1)
@@ -52,6 +48,27 @@ class Supervisor:
     def finish(self) -> Progress:
         if self._rate is not None:
             self._model.optimizer.learning_rate = self._rate
-        if self.progress.best_weights:
+        # Such a callback has the last word, whether its turn comes before this or after.
+        overruled = any(map(restores_weights, self._plan.callbacks))
+        if self.progress.best_weights and not overruled:
             variables.write(self._model.variables, self.progress.best_weights)
         return self.progress
+
+    def _check_finite(self, logs: Logs) -> None:
+        epoch = self.progress.epochs
+        if not math.isfinite(logs.get("loss", 0.0)):
+            raise ValueError(
+                f"The loss became {logs['loss']} in epoch {epoch}. Scale X (for example with "
+                "StandardScaler in a Pipeline), lower learning_rate, or choose a loss that suits y."
+            )
+        for name in ("val_loss", self._plan.monitor):
+            if not math.isfinite(logs.get(name, 0.0)):
+                raise ValueError(
+                    f"{name} became {logs[name]} in epoch {epoch}, so epochs cannot be compared. "
+                    "Look for extreme values in the validation rows and for targets on which "
+                    "that measure is undefined, or lower learning_rate."
+                )
+
+
+def restores_weights(callback: keras.callbacks.Callback) -> bool:
+    return bool(getattr(callback, "restore_best_weights", False))
