@@ -10,6 +10,7 @@ from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 from skdl.backend import in_keras, keras, private_random_state, random_lock
+from skdl.engine.known import is_known_optimizer
 
 Config = dict[str, Any]
 
@@ -42,7 +43,8 @@ class Blueprint:
                 model.build(self.config["layers"][0]["config"]["batch_shape"])
             set_trainable_flags(model, self.trainable)
             if self.compile_config is not None:
-                model.compile(**keras.saving.deserialize_keras_object(self.compile_config))
+                settings = copy.deepcopy(self.compile_config)
+                model.compile(**keras.saving.deserialize_keras_object(settings))
                 model.optimizer.build(model.trainable_variables)
         return model
 
@@ -57,8 +59,11 @@ def describe_network(model: keras.Model) -> Config | None:
 
 def describe_training(model: keras.Model) -> Config | None:
     """The same for the optimizer, losses and metrics."""
+    if not is_known_optimizer(model.optimizer):
+        return None
     # A config omits the variables that were excluded from weight decay.
-    if any("exclude_from_weight_decay" in name for name in vars(model.optimizer)):
+    stepper = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+    if any("exclude_from_weight_decay" in name for name in vars(stepper)):
         return None
     try:
         # The warnings are about lambdas. Their filters are global, so threads take turns.
@@ -71,9 +76,12 @@ def describe_training(model: keras.Model) -> Config | None:
         return None
     optimizer = config["optimizer"]["config"]
     optimizer["name"] = "optimizer"
+    if stepper is not model.optimizer:
+        optimizer = optimizer["inner_optimizer"]["config"]
+        optimizer["name"] = "inner_optimizer"
     if isinstance(optimizer.get("learning_rate"), float):
         optimizer["learning_rate"] = 1.0  # a variable, so that all rates share a program
-    return {**config, "jit_compile": False, "steps_per_execution": 1}
+    return {**config, "auto_scale_loss": False, "jit_compile": False, "steps_per_execution": 1}
 
 
 def trainable_flags(model: keras.Model) -> tuple[bool, ...]:
@@ -111,6 +119,8 @@ def _is_stock_layer(layer: keras.Layer) -> bool:
     if not in_keras(module):
         return False
     if _OPAQUE_LAYERS.search(module) and type(layer) is not keras.layers.Rescaling:
+        return False
+    if getattr(layer, "stateful", False) or layer.quantization_mode:
         return False
     # A dropout that was switched off later keeps a variable that its config would not make.
     if getattr(layer, "rate", None) == 0 and layer.variables:

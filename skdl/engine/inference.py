@@ -10,19 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from skdl.backend import keras, ops, quiet_retracing
+from skdl.backend import keras, ops, private_random_state, quiet_retracing
 from skdl.engine.batches import pack
 from skdl.engine.blueprint import Blueprint, describe_network, trainable_flags
 from skdl.engine.cache import borrow, count_compilation
 from skdl.engine.chain import Chain, read_chain
 from skdl.engine.data import Ragged, bucket, count_rows, row_bytes, take, take_batch
 from skdl.engine.drivers import driver
-from skdl.engine.host import run_on_host, runs_on_host
+from skdl.engine.forks import check_not_forked
+from skdl.engine.host import linear_part, run_on_host, runs_on_host
+from skdl.engine.known import has_own_layers, is_stateful
 from skdl.engine.rewrites import prefers_native, run_chain, run_native
+from skdl.engine.snapshot import Snapshot
 from skdl.engine.table import check_ids
 from skdl.engine.variables import view
 
 _USUAL_BATCH = 64
+_KERAS_BATCH = 32
 _BATCH_BYTES = 2**25  # of dense input, for models that Keras runs itself
 
 
@@ -31,6 +35,7 @@ class _Reading:
     """What is worked out once for each model. Holds no reference to the model itself."""
 
     output: Any
+    snapshot: Snapshot
     chain: Chain | None = None
     layers: Any = None
     on_host: bool = False
@@ -39,11 +44,17 @@ class _Reading:
 
 
 _readings: weakref.WeakKeyDictionary[keras.Model, _Reading] = weakref.WeakKeyDictionary()
+_bodies: weakref.WeakKeyDictionary[keras.Model, keras.Model] = weakref.WeakKeyDictionary()
 _turns: weakref.WeakKeyDictionary[keras.Model, threading.RLock] = weakref.WeakKeyDictionary()
 
 
-def predict(model: keras.Model, x: Any, batch_size: int | None = None) -> Any:
-    """`model.predict(x)`. `batch_size` matters only to models whose rows may interact."""
+def predict(
+    model: keras.Model, x: Any, batch_size: int | None = None, *, logits: bool = False
+) -> Any:
+    """`model.predict(x)`. `batch_size` matters only to models whose rows may interact.
+
+    With `logits`, the values before the activation of the last layer, which must be dense.
+    """
     reading = _read(model)
     chain = reading.chain
     if chain and not keras.tree.is_nested(x) and chain.takes(x):
@@ -52,38 +63,87 @@ def predict(model: keras.Model, x: Any, batch_size: int | None = None) -> Any:
         if (reading.on_host or driver) and (not chain.uses_masks or chain.skips_padding(x)):
             x = Ragged.from_tokens(x) if chain.uses_masks else x
             if reading.on_host:
-                return run_on_host(chain, reading.layers, x)
-            return _predict_compiled(reading, chain, x)
+                return run_on_host(chain, reading.layers, x, logits)
+            if not logits:
+                return _predict_compiled(reading, chain, x)
+    if logits:
+        return _predict_logits(model, x, batch_size)
     with keras_predicting(model):
-        return _in_batches(model.predict_on_batch, x, batch_size)
+        return _in_batches(_keras_forward(model), x, batch_size or _required_batch_size(model))
+
+
+def _keras_forward(model: keras.Model) -> Callable[[Any], Any]:
+    if driver and driver.is_placed(model):  # only `predict` splits a batch among replicas
+        return lambda batch: model.predict(batch, batch_size=count_rows(batch), verbose=0)
+    return model.predict_on_batch
+
+
+def _required_batch_size(model: keras.Model) -> int | None:
+    """None where any size gives the same result."""
+    fixed = next((source.shape[0] for source in getattr(model, "inputs", None) or ()), None)
+    return fixed or (_KERAS_BATCH if has_own_layers(model) or is_stateful(model) else None)
+
+
+def _predict_logits(model: keras.Model, x: Any, batch_size: int | None) -> np.ndarray:
+    last = model.layers[-1]
+    with keras_predicting(model):  # the body shares the model's weights
+        if model not in _bodies:
+            with private_random_state():
+                _bodies[model] = keras.Model(model.input, last.input)
+        features = predict(_bodies[model], x, batch_size)
+        return linear_part(last)(features.astype(last.compute_dtype), None)
 
 
 @contextmanager
 def keras_predicting(model: keras.Model) -> Iterator[None]:
     """Threads take turns in Keras's own methods, which under JAX lend out the model's weights."""
+    check_not_forked()
     with _turns.setdefault(model, threading.RLock()), quiet_retracing():
+        reading = _read(model)
         yield
+        reading.snapshot.retake()  # what layers note down while they run is no change
 
 
 def predict_eagerly(model: keras.Model, x: Any) -> Any:
     """The same without compiling anything, for a model that is run only once."""
+    check_not_forked()
     return _in_batches(lambda batch: ops.convert_to_numpy(model(batch, training=False)), x, None)
 
 
 def _in_batches(forward: Callable[[Any], Any], x: Any, batch_size: int | None) -> Any:
     rows = count_rows(x)
     size = batch_size or min(max(_BATCH_BYTES // row_bytes(x), 1), 512)
-    batches = np.split(np.arange(rows), range(size, rows, size))
-    outputs = [forward(take_batch(x, index)) for index in batches]
-    return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *outputs)
+    outputs = None
+    for start in range(0, max(rows, 1), size):
+        stop = min(start + size, rows)
+        found = forward(take_batch(x, np.arange(start, stop)))
+        if outputs is None:
+            outputs = keras.tree.map_structure(lambda part: _room_for(rows, part), found)
+        for whole, part in zip(*map(keras.tree.flatten, (outputs, found)), strict=True):
+            if part.shape != whole[start:stop].shape:
+                raise ValueError(
+                    f"The model gave an output of shape {part.shape} for {stop - start} rows. "
+                    "Each output needs one row, always of the same shape, for each row of X."
+                )
+            whole[start:stop] = part
+    return outputs
+
+
+def _room_for(rows: int, part: np.ndarray) -> np.ndarray:
+    half = part.dtype.name in ("float16", "bfloat16")
+    return np.empty((rows, *part.shape[1:]), np.float32 if half else part.dtype)
 
 
 def _read(model: keras.Model) -> _Reading:
     # A Sequential model gets a new output when a layer is added or removed.
     output = getattr(model, "outputs", [None])[0]
     reading = _readings.get(model)
-    if reading is None or reading.output is not output:
-        reading = _Reading(output)
+    if reading is not None and reading.output is output and reading.snapshot.is_current():
+        return reading
+    with _turns.setdefault(model, threading.RLock()):  # another thread may be predicting
+        if reading is not None:
+            model.predict_function = None  # Keras's own compiled pass is as stale
+        reading = _Reading(output, Snapshot(model))
         config = describe_network(model)
         if config and (chain := read_chain(model, config)):
             on_cpu = driver is None or driver.on_cpu()
@@ -93,7 +153,8 @@ def _read(model: keras.Model) -> _Reading:
                 config["layers"][chain.links[0].position]["config"]["input_dim"] = 1
             blueprint = Blueprint(type(model), config, trainable_flags(model))
             layers = chain.layers(model)
-            reading = _Reading(output, chain, layers, on_host, blueprint, blueprint.key)
+            snapshot = reading.snapshot
+            reading = _Reading(output, snapshot, chain, layers, on_host, blueprint, blueprint.key)
         _readings[model] = reading
     return reading
 
@@ -134,6 +195,7 @@ def _weights(chain: Chain, layers: list[Any]) -> list[keras.Variable]:
 
 
 def _predict_compiled(reading: _Reading, chain: Chain, x: Any) -> np.ndarray:
+    check_not_forked()
     rows, blueprint = x.shape[0], reading.blueprint
     assert blueprint is not None
     embeds = chain.links[0].kind == "Embedding"

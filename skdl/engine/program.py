@@ -119,7 +119,7 @@ class Program:
             self._lazy.update(packed, rows, for_rows)
         else:
             gradients = driver.gradients(loss, [], trainable, variables)
-        optimizer.apply(gradients, trainable)
+        driver.apply(optimizer, gradients, trainable)
 
     def _rehearse(self, chunk: Chunk) -> None:
         if not self._padded:

@@ -1,6 +1,5 @@
 """Chooses the fastest way to train a model that still gives Keras's result."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -18,6 +17,7 @@ from skdl.engine.callbacks import needs_batches
 from skdl.engine.chain import Chain, read_chain
 from skdl.engine.data import Rows, device_dtype
 from skdl.engine.drivers import driver
+from skdl.engine.known import is_known_optimizer, is_row_wise, is_stateful, layers_within
 from skdl.engine.plan import Plan
 from skdl.engine.rewrites import prefers_native
 
@@ -25,9 +25,7 @@ _OWN_STEPS = (
     *("fit", "evaluate", "train_step", "test_step", "make_train_function", "make_test_function"),
     *("compute_loss", "compute_metrics", "metrics"),
 )
-# Losses and metrics for which a row of weight zero still counts.
-_WHOLE_BATCH = re.compile(r"dice|tversky|circle|ctc|num_regressors': [1-9]", re.IGNORECASE)
-_OTHER_REDUCTION = re.compile(r"'reduction': (?!'(sum_over_batch_size|mean)')")
+_CONVOLUTIONS = tuple(kind for name, kind in vars(keras.layers).items() if "Conv" in name)
 
 
 @dataclass(frozen=True)
@@ -51,6 +49,8 @@ def _can_compile(model: keras.Model, sets: list[Rows], plan: Plan) -> bool:
     if any(getattr(type(model), name) is not getattr(keras.Model, name) for name in _OWN_STEPS):
         return False
     if vars(model).keys() & set(_OWN_STEPS) or any(map(needs_batches, plan.callbacks)):
+        return False
+    if not is_known_optimizer(model.optimizer) or is_stateful(model) or driver.is_placed(model):
         return False
     leaves = keras.tree.flatten([rows.parts for rows in sets])
     return all(leaf is not None and device_dtype(leaf).kind in "fiu" for leaf in leaves)
@@ -82,14 +82,12 @@ def _fits(chain: Chain, rows: Rows) -> bool:
 
 
 def _survives_padding(training: Config) -> bool:
-    described = repr([training[part] for part in ("loss", "metrics", "weighted_metrics")])
+    described = [training[part] for part in ("loss", "metrics", "weighted_metrics")]
     both_kinds = training["metrics"] and training["weighted_metrics"]
-    return not (both_kinds or _WHOLE_BATCH.search(described) or _OTHER_REDUCTION.search(described))
+    return not both_kinds and is_row_wise(described)
 
 
 def _convolves_slowly(model: keras.Model) -> bool:
     if driver.LOOPS_ANY_LAYER or not driver.on_cpu():
         return False
-    return any(
-        len(weight.shape) > 2 and "kernel" in weight.name for weight in model.trainable_weights
-    )
+    return any(isinstance(layer, _CONVOLUTIONS) for layer in layers_within(model))

@@ -10,10 +10,12 @@ from skdl.engine.batches import Chunk
 from skdl.engine.callbacks import fresh, runs_own_code_first, watches_validation
 from skdl.engine.checkpoints import Checkpoints
 from skdl.engine.data import Rows, take_batch
+from skdl.engine.drivers import driver
 from skdl.engine.fallback import fit_with_keras
+from skdl.engine.forks import check_not_forked
 from skdl.engine.garbage import collect_if_due
 from skdl.engine.plan import Logs, Plan, Progress
-from skdl.engine.reuse import checkpoints_for
+from skdl.engine.reuse import checkpoints_for, explain_no_reuse
 from skdl.engine.routes import Route, choose_route
 from skdl.engine.session import Session, open_session
 from skdl.engine.supervisor import Supervisor
@@ -30,12 +32,16 @@ def train(
 
     With `memory`, go on from the furthest stored state of an identical run.
     """
+    check_not_forked()
     sets = [rows] if validation is None else [rows, validation]
     if not model.built:
         model(take_batch(rows.x, rows.order()[:1]))
     if not plan.first_epoch:
         collect_if_due(model)
     route = choose_route(model, sets, plan)
+    if memory and driver and driver.is_placed(model):
+        explain_no_reuse("the model was built under a device or strategy scope")
+        memory = None
     if (route or memory) and not model.optimizer.built:
         with private_random_state():
             model.optimizer.build(model.trainable_variables)
@@ -141,7 +147,10 @@ def _end_epoch(
 
 def _check_unchanged(model: keras.Model, route: Route, sets: list[Rows], plan: Plan) -> None:
     """Keras compiles at the first step, so it would follow a change that comes too late here."""
-    if choose_route(model, sets, plan) != route:
+    if route.blueprint is None:  # the caller's own model runs, and is not compiled yet
+        return
+    now = choose_route(model, sets, plan)
+    if now is None or now.blueprint is None or now.blueprint.key != route.blueprint.key:
         raise ValueError(
             "A callback changed the settings of the model or its optimizer before the first "
             "step. Make that change where the model is built, or compile with run_eagerly=True."

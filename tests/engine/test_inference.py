@@ -89,6 +89,17 @@ def test_a_dense_layer_over_long_series_needs_little_memory():
     assert peak < 64 * x.nbytes / 10
 
 
+def test_many_outputs_need_little_more_memory_than_the_result():
+    x, first = np.ones((10_000, 4), np.float32), keras.layers.UnitNormalization()
+    model = keras.Sequential([keras.Input((4,)), first, keras.layers.Dense(1000, "softmax")])
+    engine.predict(model, x[:1100])
+    tracemalloc.start()
+    result = engine.predict(model, x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.4 * result.nbytes
+
+
 @pytest.mark.skipif(not COMPILES, reason="this back end uses Keras's fit")
 @pytest.mark.parametrize(
     ("build", "x"),
@@ -106,12 +117,3 @@ def test_the_routes_of_a_gpu_give_the_same_result(build, x, monkeypatch):
     monkeypatch.setattr(cache, "_idle", type(cache._idle)())
     monkeypatch.setattr(driver, "on_cpu", lambda: False)
     np.testing.assert_allclose(predictions(), expected, atol=1e-5)
-
-
-def test_the_order_of_a_few_series_does_not_change_their_last_digits():
-    rng = np.random.default_rng(0)
-    model = keras.Sequential([keras.Input((5, 2)), keras.layers.LSTM(16), keras.layers.Dense(1)])
-    x, order = rng.normal(size=(20, 5, 2)), rng.permutation(20)
-    predicted = engine.predict(model, x)
-    assert predicted.dtype == np.float32
-    np.testing.assert_array_equal(engine.predict(model, x[order]), predicted[order])

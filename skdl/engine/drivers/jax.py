@@ -15,6 +15,14 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
+def is_placed(model: keras.Model) -> bool:
+    """Whether a distribution or a device scope has put the model off the default device."""
+    if keras.distribution.distribution() is not None:
+        return True
+    default = {jax.local_devices()[0]}
+    return any(variable.value.devices() != default for variable in model.trainable_variables)
+
+
 def tensor(variable: keras.Variable) -> Any:
     return variable.value
 
@@ -110,6 +118,19 @@ def gradients(
     (for_inputs, for_variables), updated = differentiate(inputs, _values(trainable))
     _assign(others, updated[: len(others)])
     return [*for_inputs, *for_variables]
+
+
+def apply(
+    optimizer: keras.Optimizer, gradients: Sequence[Any], trainable: Sequence[keras.Variable]
+) -> None:
+    if type(optimizer) is not keras.optimizers.LossScaleOptimizer:
+        optimizer.apply(gradients, trainable)
+        return
+    # Its `apply` assigns inside the branches of a condition, which JAX forbids.
+    weights, state = optimizer.stateless_apply(
+        _values(optimizer.variables), gradients, _values(trainable)
+    )
+    _assign([*trainable, *optimizer.variables], [*weights, *state])
 
 
 def pull_back(function: Callable[..., Any], inputs: Sequence[Any], cotangents: Any) -> list[Any]:

@@ -18,13 +18,24 @@ def on_cpu() -> bool:
     return not tf.config.list_logical_devices("GPU")
 
 
+def is_placed(model: keras.Model) -> bool:
+    """Whether a strategy or a device scope has put the model somewhere other than the default."""
+    if (
+        tf.distribute.has_strategy()
+        or model.distribute_strategy is not tf.distribute.get_strategy()
+    ):
+        return True
+    default = tf.identity(0.0).device
+    return any(variable.value.device != default for variable in model.trainable_variables)
+
+
 def tensor(variable: keras.Variable) -> Any:
     return variable.value.value()
 
 
 def view(variable: keras.Variable) -> np.ndarray:
     """The variable's value, without a copy where it lives in host memory."""
-    if on_cpu():
+    if on_cpu() and variable.dtype != "bfloat16":  # which a buffer cannot describe
         return np.asarray(memoryview(tensor(variable)))
     return variable.numpy()
 
@@ -112,6 +123,12 @@ def gradients(
         value = loss(*inputs)
     found = tape.gradient(value, [*inputs, *(variable.value for variable in trainable)])
     return [None if each is None else tf.convert_to_tensor(each) for each in found]
+
+
+def apply(
+    optimizer: keras.Optimizer, gradients: Sequence[Any], trainable: Sequence[keras.Variable]
+) -> None:
+    optimizer.apply(gradients, trainable)
 
 
 def pull_back(function: Callable[..., Any], inputs: Sequence[Any], cotangents: Any) -> list[Any]:

@@ -22,7 +22,7 @@ def run_chain(chain: Chain, model: keras.Model, x: Any, real: Any, training: boo
     if isinstance(x, dict):
         values, packing = _first_layer(steps.pop(0)[1], x, Packing(x["rows"], real.shape[0]))
     for link, layer in steps:
-        if link.kind in RECURRENT and (packing is not None or driver.on_cpu()):
+        if link.kind in RECURRENT:  # on a GPU the stock layer calls cuDNN, which XLA cannot
             values = recur(layer, values, packing)
             packing = packing if layer.return_sequences else None
         elif link.kind == "BatchNormalization":

@@ -1,0 +1,25 @@
+"""Notices cheaply that a model's layers were changed, as by `quantize` or a new activation."""
+
+import operator
+from itertools import chain
+
+from skdl.backend import keras
+from skdl.engine.known import layers_within
+
+
+class Snapshot:
+    """The objects that the layers' attributes hold. It does not keep the model alive."""
+
+    def __init__(self, model: keras.Model) -> None:
+        self._attributes = [vars(layer) for layer in layers_within(model) if layer is not model]
+        self.retake()
+
+    def retake(self) -> None:
+        self._values = self._present()
+
+    def is_current(self) -> bool:
+        present = self._present()
+        return len(present) == len(self._values) and all(map(operator.is_, present, self._values))
+
+    def _present(self) -> list[object]:
+        return list(chain.from_iterable(map(dict.values, self._attributes)))
