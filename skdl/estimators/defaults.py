@@ -1,9 +1,17 @@
-"""What "auto" means: rules over the kind and size of the input."""
+"""What "auto" means: rules over the kind and size of the input.
+
+Rules change by small steps, so that a fold and the refit on all rows get nearly the same settings.
+Values that shape a compiled program come from a short ladder, so that folds still share one.
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
+import numpy as np
+
+Number = TypeVar("Number", int, float)
 Kind = Literal["table", "sparse", "tokens", "series", "image"]
 
 # A sparse matrix this narrow is a table with one-hot columns, not a bag of words.
@@ -11,8 +19,9 @@ _WIDEST_SPARSE_TABLE = 500
 # With fewer rows, a tenth of them is too few to judge by and too many to spare.
 _FEWEST_ROWS_TO_HOLD_OUT = 300
 _FEW_CLASSES = 10
-# Texts with more tokens hold so many rare words that long training learns them by heart.
-_MANY_TOKENS = 100_000
+_SIZES = (16, 24, 32, 48, 64, 96, 128)
+_DECAYS = (0.3, 0.22, 0.17, 0.125, 0.095, 0.07, 0.053, 0.04)
+_DROPOUTS = (0.5, 0.55, 0.6, 0.65, 0.7)
 
 
 @dataclass(frozen=True)
@@ -38,13 +47,44 @@ class Defaults:
     pooling: str = "max"
 
 
+def _blend(size: int, points: dict[int, float]) -> float:
+    """Geometric interpolation between the values at some sizes, to two digits."""
+    logs = np.log(list(points)), np.log(list(points.values()))
+    return float(f"{math.exp(np.interp(math.log(max(size, 1)), *logs)):.2g}")
+
+
+def _nearest(value: float, ladder: Sequence[Number]) -> Number:
+    return min(ladder, key=lambda rung: abs(math.log(rung / value)))
+
+
 def _length(
-    job: Job, large_batch: int, steps: int, fewest: int, most: int, small_batch: int = 32
+    job: Job, large_batch: int, steps: float, fewest: int, most: int, small_batch: float = 32
 ) -> dict[str, Any]:
     """A batch size, and the number of epochs that comes closest to `steps` within its bounds."""
-    size = small_batch if job.rows < 10_000 else large_batch
+    size = _nearest(_blend(job.rows, {5000: small_batch, 20_000: large_batch}), _SIZES)
     epochs = round(steps / math.ceil(job.rows / size))
     return {"batch_size": size, "epochs": min(max(epochs, fewest), most)}
+
+
+def _bag_of_words_defaults(job: Job) -> Defaults:
+    # The first layer takes most of the memory, so it is only as wide as the classes need.
+    if job.classes <= _FEW_CLASSES:
+        units = _blend(job.row_size, {70_000: 64, 140_000: 32, 700_000: 32, 1_400_000: 16})
+        length = _length(job, 128, steps=1000, fewest=4, most=15)
+        return Defaults(
+            units=(_nearest(units, _SIZES),), learning_rate=0.004, dropout=0.5, **length
+        )
+
+    def by_width(narrow: float, wide: float) -> float:
+        return _blend(job.row_size, {70_000: narrow, 140_000: wide})
+
+    units = _blend(job.row_size, {70_000: 64, 140_000: 128, 350_000: 128, 1_400_000: 32})
+    return Defaults(
+        units=(_nearest(units, _SIZES),),
+        learning_rate=by_width(0.004, 0.01),
+        dropout=_nearest(by_width(0.5, 0.7), _DROPOUTS),
+        **_length(job, 128, steps=1000, fewest=4, most=15, small_batch=by_width(32, 64)),
+    )
 
 
 def dense_defaults(job: Job) -> Defaults:
@@ -52,20 +92,13 @@ def dense_defaults(job: Job) -> Defaults:
         length = _length(job, 128, steps=1500, fewest=4, most=10)
         return Defaults(units=(128,), learning_rate=0.005, dropout=0.5, **length)
     if job.kind == "sparse" and job.row_size > _WIDEST_SPARSE_TABLE:
-        # The first layer takes most of the memory, so it is only as wide as the classes need.
-        units = 64 if job.row_size < 100_000 else 32 if job.row_size < 1_000_000 else 16
-        if job.row_size >= 100_000 and job.classes > _FEW_CLASSES:
-            length = _length(job, 128, steps=1000, fewest=4, most=15, small_batch=64)
-            units = 128 if job.row_size < 500_000 else 2 * units
-            return Defaults(units=(units,), learning_rate=0.01, dropout=0.7, **length)
-        length = _length(job, 128, steps=1000, fewest=4, most=15)
-        return Defaults(units=(units,), learning_rate=0.004, dropout=0.5, **length)
+        return _bag_of_words_defaults(job)
     wide = job.row_size > 256
     return Defaults(
         units=(256, 256) if wide else (128, 128),
         learning_rate=0.002 if wide else 0.005,
         dropout=0.2 if wide else 0.1,
-        weight_decay=0.3 if job.rows < 3000 else 0.04,
+        weight_decay=_nearest(_blend(job.rows, {1000: 0.3, 9000: 0.04}), _DECAYS),
         # A noisy table is overfitted in a few epochs, while a clean one gains until the end.
         early_stopping=job.rows >= _FEWEST_ROWS_TO_HOLD_OUT,
         patience=40,
@@ -89,14 +122,27 @@ def cnn_defaults(job: Job) -> Defaults:
     )
 
 
+def _text_lstm_defaults(job: Job) -> Defaults:
+    tokens = job.rows * job.row_size
+
+    # Many tokens hold so many rare words that long training learns them by heart.
+    def by_tokens(few: float, many: float) -> float:
+        return _blend(tokens, {65_000: few, 150_000: many})
+
+    # The most tokens get fewer units again, for the sake of time.
+    units = _blend(tokens, {65_000: 64, 150_000: 128, 700_000: 128, 1_400_000: 64})
+    steps, fewest = by_tokens(2200, 700), round(by_tokens(4, 5))
+    return Defaults(
+        units=(_nearest(units, _SIZES),),
+        learning_rate=by_tokens(0.006, 0.004),
+        dropout=0.5,
+        **_length(job, 64, steps, fewest, most=20, small_batch=by_tokens(32, 64)),
+    )
+
+
 def lstm_defaults(job: Job) -> Defaults:
-    if job.kind == "tokens" and (tokens := job.rows * job.row_size) > _MANY_TOKENS:
-        units = 128 if tokens < 10 * _MANY_TOKENS else 64  # for the sake of time
-        length = _length(job, 64, steps=700, fewest=5, most=20, small_batch=64)
-        return Defaults(units=(units,), learning_rate=0.004, dropout=0.5, **length)
     if job.kind == "tokens":
-        length = _length(job, 64, steps=2200, fewest=4, most=20)
-        return Defaults(units=(64,), learning_rate=0.006, dropout=0.5, **length)
+        return _text_lstm_defaults(job)
     length = _length(job, 64, steps=3000, fewest=10, most=150)
     return Defaults(units=(32,), learning_rate=0.003, pooling="last", **length)
 
