@@ -4,5 +4,6 @@ It takes sparse input as it is, and reads the model's current weights.
 """
 
 from skdl.engine.host.forward import run_on_host, runs_on_host
+from skdl.engine.host.layers import linear_part
 
-__all__ = ["run_on_host", "runs_on_host"]
+__all__ = ["linear_part", "run_on_host", "runs_on_host"]

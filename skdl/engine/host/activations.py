@@ -29,6 +29,7 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "tanh": np.tanh,
     "sigmoid": special.expit,
     "softmax": _softmax,
+    "softplus": lambda values: np.logaddexp(values, 0),
     "silu": lambda values: values * special.expit(values),
 }
 CELL_ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

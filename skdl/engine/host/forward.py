@@ -11,7 +11,7 @@ from scipy import sparse
 from skdl.engine.chain import RECURRENT, Chain, Link
 from skdl.engine.data import Ragged, take
 from skdl.engine.host.activations import ACTIVATIONS, CELL_ACTIVATIONS
-from skdl.engine.host.layers import STEPS
+from skdl.engine.host.layers import STEPS, linear_part
 
 _IDLE = ("Dropout", "SpatialDropout1D")
 _CACHED_VALUES = 2**17
@@ -38,10 +38,12 @@ def _is_known(link: Link) -> bool:
     )
 
 
-def run_on_host(chain: Chain, layers: list[Any], x: Any) -> np.ndarray:
-    """`x` is `Ragged` if the chain uses masks."""
+def run_on_host(chain: Chain, layers: list[Any], x: Any, logits: bool = False) -> np.ndarray:
+    """`x` is `Ragged` if the chain uses masks. `logits` omits a last dense layer's activation."""
     pairs = zip(chain.links, layers, strict=True)
     steps = [STEPS[link.kind](layer) for link, layer in pairs if link.kind not in _IDLE]
+    if logits:
+        steps[-1] = linear_part(layers[-1])
     places, outputs = [], []
     for place, values, real in _texts(chain, x) if chain.uses_masks else _rows(chain, x):
         for step in steps:

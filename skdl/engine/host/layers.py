@@ -12,14 +12,17 @@ from skdl.engine.rewrites.convolution import margin
 from skdl.engine.variables import view
 
 Step = Callable[[Any, Any], np.ndarray]
-# BLAS rounds a row by its place in the block. On few rows double precision hides that cheaply, as
-# scikit-learn's check of the order of rows demands.
-_FEW_ROWS = 32
 
 
-def _dense(layer: Any) -> Step:
+def linear_part(layer: Any) -> Step:
+    """A dense layer without its activation."""
+    return _dense(layer, "linear")
+
+
+def _dense(layer: Any, activation: str | None = None) -> Step:
     kernel, bias = view(layer.kernel), view(layer.bias) if layer.use_bias else np.float32(0)
-    kernel, activate = kernel.reshape(-1, kernel.shape[-1]), ACTIVATIONS[layer.activation.__name__]
+    kernel = kernel.reshape(-1, kernel.shape[-1])
+    activate = ACTIVATIONS[activation or layer.activation.__name__]
 
     def step(values: Any, _: Any) -> np.ndarray:
         product = (values if values.ndim == 2 else values.reshape(-1, len(kernel))) @ kernel
@@ -49,8 +52,7 @@ def _recurrence(layer: Any) -> Step:
 
     def step(values: np.ndarray, real: Any) -> np.ndarray:
         rows, length, channels = values.shape
-        dtype = np.float64 if rows <= _FEW_ROWS else np.float32
-        matrix: np.ndarray = weights.astype(dtype, copy=False)
+        dtype = np.float32
         # A row's values stand in a column, so that each gate is one stretch of memory.
         values, inputs = values.transpose(1, 2, 0), np.ones((units + channels + 1, rows), dtype)
         state = [np.zeros((units, rows), dtype)] * cell.states
@@ -58,7 +60,7 @@ def _recurrence(layer: Any) -> Step:
         shortest = length if real is None else real.sum(axis=1).min()
         for at in reversed(range(length)) if layer.go_backwards else range(length):
             inputs[:units], inputs[units:-1] = state[0], values[at]
-            later = cell.advance((matrix @ inputs).reshape(cell.gates, units, rows), *state)
+            later = cell.advance((weights @ inputs).reshape(cell.gates, units, rows), *state)
             if at >= shortest:
                 later = [np.where(real[:, at, 0], *pair) for pair in zip(later, state, strict=True)]
             state = later
