@@ -1,7 +1,7 @@
 """Convolutional networks for texts, series and images."""
 
 from skdl.backend import keras
-from skdl.networks.stack import Body, Head, Source, Stack
+from skdl.networks.stack import CHANNELS_LAST, Body, Head, Source, Stack
 
 
 def convolutional_network(
@@ -19,12 +19,13 @@ def convolutional_network(
     if shape is not None:
         stack.reshape(shape)
     kind = getattr(keras.layers, f"Conv{axes}D")
+    options = {"padding": "same", **CHANNELS_LAST}
     for units in body.units:
         stack.blank_padding()
-        stack.hidden(kind, units, kernel_size**axes, kernel_size=kernel_size, padding="same")
+        stack.hidden(kind, units, kernel_size**axes, kernel_size=kernel_size, **options)
         if shape is not None and max(stack.shape[:-1]) > 1:
             # "same" keeps an odd last position, which in a series is the most recent one.
-            stack.add(getattr(keras.layers, f"MaxPooling{axes}D")(2, padding="same"))
+            stack.add(getattr(keras.layers, f"MaxPooling{axes}D")(2, **options))
     stack.pool(pooling)
     stack.drop()
     return stack.finish(head)

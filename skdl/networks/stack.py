@@ -12,6 +12,8 @@ from skdl.backend import keras, ops
 MAX_WEIGHTS = 500_000_000
 # Keras's 0.99 leaves the statistics far behind when an epoch has only a few batches.
 _BATCH_NORM_MOMENTUM = 0.9
+# Named in each layer, which would otherwise follow Keras's global setting.
+CHANNELS_LAST = {"data_format": "channels_last"}
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,12 @@ class Body:
 
 @dataclass(frozen=True)
 class Head:
+    """The output is `activation(z + shift) * scale`, where z is learned and starts near zero."""
+
     units: int
     activation: str
+    shift: np.ndarray | None = None
+    scale: np.ndarray | None = None
 
 
 Source = Tokens | tuple[int, ...]
@@ -120,7 +126,8 @@ class Stack:
 
     def reshape(self, shape: tuple[int, ...]) -> None:
         if shape != self.shape:
-            self.add(keras.layers.Reshape(shape) if len(shape) > 1 else keras.layers.Flatten())
+            flat = len(shape) == 1
+            self.add(keras.layers.Flatten(**CHANNELS_LAST) if flat else keras.layers.Reshape(shape))
 
     def pool(self, pooling: str) -> None:
         """Reduce the positions of a sequence or an image to one vector."""
@@ -128,22 +135,47 @@ class Stack:
         if pooling == "flatten":
             self.reshape((math.prod(self.shape),))
         elif pooling == "mean":
-            self.add(getattr(keras.layers, f"GlobalAveragePooling{axes}D")(), masked=True)
+            kind = getattr(keras.layers, f"GlobalAveragePooling{axes}D")
+            self.add(kind(**CHANNELS_LAST), masked=True)
             if self.mask is not None:
                 self.top = ops.nan_to_num(self.top)  # the mean of an empty text
         else:
             self.blank_padding()
-            self.add(getattr(keras.layers, f"GlobalMaxPooling{axes}D")())
+            self.add(getattr(keras.layers, f"GlobalMaxPooling{axes}D")(**CHANNELS_LAST))
             if self.mask is not None:
                 # With zero as the floor, it no longer matters whether a text is padded.
                 self.add(keras.layers.ReLU())
 
     def project(self, head: Head, name: str) -> None:
-        self._add_kernel(keras.layers.Dense, head.units, 1, activation=head.activation, name=name)
+        """A layer whose values leave the network, and so are never in half precision."""
+        self._add_kernel(
+            keras.layers.Dense,
+            head.units,
+            1,
+            activation=head.activation,
+            name=name,
+            dtype=keras.config.floatx(),
+        )
 
     def finish(self, head: Head) -> keras.Model:
-        self.project(head, "output")
+        if head.shift is None:
+            self.project(head, "output")
+        else:
+            self.project(Head(head.units, "linear"), "output")
+            self._add_constants(np.ones(head.units), head.shift, "level")
+            self.add(keras.layers.Activation(head.activation, dtype=keras.config.floatx()))
+        if head.scale is not None:
+            self._add_constants(head.scale, np.zeros(head.units), "spread")
         return keras.Model(self.input, self.top, name="network")
+
+    def _add_constants(self, scale: np.ndarray, shift: np.ndarray, name: str) -> None:
+        # Unlike Rescaling, a frozen layer keeps them in variables, so folds share a program.
+        layer = keras.layers.BatchNormalization(
+            epsilon=0.0, trainable=False, name=name, dtype=keras.config.floatx()
+        )
+        self.add(layer)
+        layer.gamma.assign(scale)
+        layer.beta.assign(shift)
 
     def _add_kernel(self, kind: type, units: int, window: int, **options: Any) -> None:
         stock = self.initializer(self.shape[-1] * window * units)
