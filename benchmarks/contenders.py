@@ -31,15 +31,8 @@ from benchmarks.workloads import (
 )
 from examples.datasets import glove_vectors
 
-PLAIN = {
-    "dropout": 0,
-    "batch_norm": False,
-    "weight_decay": 0,
-    "schedule": "constant",
-    "early_stopping": False,
-}
 _RELU = {"activation": "relu"}
-_LSTM = {"bidirectional": False, "pooling": "last"}
+_LSTM = {"pooling": "last"}
 _FAMILIES = {
     "dense": ("Dense", _RELU),
     "text-cnn": ("CNN", {**_RELU, "kernel_size": TEXT_KERNEL, "train_embeddings": True}),
@@ -101,10 +94,10 @@ def _skdl(network: Network, data: Data) -> Any:
         layers=network.layers,
         units=network.units,
         learning_rate=LEARNING_RATE,
+        plain=True,
         random_state=0,
         **_training(network),
         **settings,
-        **PLAIN,
     )
 
 

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler, scale
 
 import skdl
 from benchmarks import inputs
-from benchmarks.contenders import CONTENDERS, PLAIN, entrants
+from benchmarks.contenders import CONTENDERS, entrants
 from benchmarks.harness import Figures, Suite, run_suite
 from benchmarks.meters import measured, resident_mb, seconds
 from benchmarks.speed import text_task
@@ -50,7 +50,7 @@ def autoencoder(contender: str, smoke: bool) -> Figures:
     if contender in SKDL:
         shape = {"n_components": 32, "layers": 1, "units": 128, "activation": "relu"}
         model = skdl.Autoencoder(
-            learning_rate=LEARNING_RATE, random_state=0, **shape, **training, **PLAIN
+            learning_rate=LEARNING_RATE, plain=True, random_state=0, **shape, **training
         )
         targets, reconstruct = None, lambda X: model.inverse_transform(model.transform(X))
     else:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from skdl.backend import keras
 from skdl.engine import variables
 from skdl.engine.checkpoints import Checkpoints
@@ -62,6 +64,11 @@ class Supervisor:
                 "StandardScaler in a Pipeline), lower learning_rate, or choose a loss that suits y."
             )
         for name in ("val_loss", self._plan.monitor):
+            if np.ndim(logs.get(name, 0.0)):
+                raise ValueError(
+                    f"monitor needs one number an epoch, but {name} is {logs[name]}. Choose a "
+                    "metric that averages, such as 'f1_macro'."
+                )
             if not math.isfinite(logs.get(name, 0.0)):
                 raise ValueError(
                     f"{name} became {logs[name]} in epoch {epoch}, so epochs cannot be compared. "

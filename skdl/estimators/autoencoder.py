@@ -20,7 +20,7 @@ from skdl.estimators.defaults import Defaults, Job, autoencoder_defaults
 from skdl.estimators.documentation import documented
 from skdl.estimators.fitting import finite_outputs
 from skdl.estimators.inputs import Data, check_input, check_sample_weight
-from skdl.estimators.settings import MAX_UNITS, is_auto
+from skdl.estimators.settings import MAX_UNITS, is_auto, is_plain
 from skdl.estimators.storage import StoredNetwork
 from skdl.networks import Body, Head, autoencoder_network
 from skdl.text.sequences import TokenSequences
@@ -34,8 +34,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwo
     """Squeezes each row through a bottleneck, and learns to rebuild it.
 
     `layers` and `units` describe the encoder, which the decoder mirrors; `layers=0` leaves the
-    bottleneck alone. X is centred and scaled inside, all features by one factor, so the loss
-    weighs them as `score` does. With `loss="binary_crossentropy"`, X must lie between 0 and 1.
+    bottleneck alone. Unless `plain`, X is centred and scaled inside, all features by one factor,
+    so the loss weighs them as `score` does. With `loss="binary_crossentropy"`, X must lie between
+    0 and 1.
     """
 
     n_components: int = 2
@@ -108,9 +109,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwo
 
     def _blocks(self, X: Any, *, rebuilt: bool = False) -> Iterator[Any]:
         """The checked rows, a few at a time, as centring or rebuilding fills a sparse matrix."""
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        X = check_input(self, X, reset=False)
+        X = self._checked_rows(X)
         if self._stays_sparse(X) and not rebuilt:
             return iter([X])
         size = max(_BLOCK_VALUES // len(self._offset), 1)
@@ -136,7 +135,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwo
     def _learn_target(self, data: Data) -> None:
         X = data.X
         self._offset, self._scale = np.zeros(math.prod(X.shape[1:]), np.float32), 1.0
-        if self._is_bernoulli():
+        if self._is_bernoulli() or is_plain(self):
             return
         if not sparse.issparse(X):  # centring would fill a sparse matrix
             self._offset = X.mean(axis=0, dtype=np.float64).astype(np.float32).ravel()
@@ -170,14 +169,16 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwo
         network, layers = self._network, keras.layers
         after_code = network.layers[network.layers.index(network.get_layer("code")) + 1 :]
         encoder = self._up_to("code")
-        to_scaled = layers.Rescaling(1 / self._scale, (-self._offset / self._scale).tolist())
-        from_scaled = layers.Rescaling(self._scale, self._offset.tolist())
-        whole = [layers.Flatten(), to_scaled, *network.layers[1:], from_scaled]
+        full, shift = {"dtype": keras.config.floatx()}, -self._offset / self._scale
+        to_scaled = layers.Rescaling(1 / self._scale, shift.tolist(), **full)
+        from_scaled = layers.Rescaling(self._scale, self._offset.tolist(), **full)
+        flatten = layers.Flatten(data_format="channels_last", **full)
+        whole = [flatten, to_scaled, *network.layers[1:], from_scaled]
         return {
             "_encoder": encoder,
             "_decoder": keras.Sequential([keras.Input(encoder.output.shape[1:]), *after_code]),
             "model_": keras.Sequential(
-                [keras.Input(self._row_shape), *whole, layers.Reshape(self._row_shape)]
+                [keras.Input(self._row_shape), *whole, layers.Reshape(self._row_shape, **full)]
             ),
         }
 

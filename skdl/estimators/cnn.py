@@ -30,14 +30,19 @@ class _CNN(SupervisedNetwork):
         shape = spatial_shape(self, X, takes_images=True)
         return cnn_defaults(self._job(X, "image" if shape and len(shape) == 3 else "series"))
 
-    def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
+    def _layout(self, X: Any) -> dict[str, Any]:
         shape, defaults = spatial_shape(self, X, takes_images=True), self._defaults(X)
         poolings = ("max", "mean") if shape is None else ("max", "mean", "flatten")
         size = auto(self, "kernel_size", defaults.kernel_size, check_integer, 1, MAX_KERNEL_SIZE)
         pooling = auto(self, "pooling", defaults.pooling, check_choice, poolings)
-        return convolutional_network(
-            source, body, head, shape=shape, kernel_size=size, pooling=pooling
-        )
+        return {"kernel_size": size, "pooling": pooling}
+
+    def _family_settings(self, X: Any) -> dict[str, Any]:
+        return super()._family_settings(X) | self._layout(X)
+
+    def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
+        shape = spatial_shape(self, X, takes_images=True)
+        return convolutional_network(source, body, head, shape=shape, **self._layout(X))
 
 
 @documented

@@ -60,6 +60,13 @@ def make_optimizer(
     return type(prototype).from_config(prototype.get_config() | config)
 
 
+def with_loss_scaling(optimizer: keras.Optimizer) -> keras.Optimizer:
+    """What `compile` does under mixed_float16, but leaves out of the config that a pickle holds."""
+    wrapper = keras.optimizers.LossScaleOptimizer
+    needed = keras.config.dtype_policy().name == "mixed_float16"
+    return wrapper(optimizer) if needed and not isinstance(optimizer, wrapper) else optimizer
+
+
 def has_own_schedule(optimizer: Any) -> bool:
     """Whether the optimizer's rate is a Keras schedule, which cannot be set from outside."""
     is_instance = isinstance(optimizer, keras.Optimizer)
@@ -104,6 +111,8 @@ def as_list(value: Any) -> list[Any]:
 
 def name_of(value: Any) -> str:
     """A lower-case name without underscores for a string, function, class or object."""
+    if isinstance(value, dict):  # a Keras config
+        value = value.get("class_name", "")
     if not isinstance(value, str):
         value = getattr(value, "__name__", type(value).__name__)
     return value.lower().replace("_", "")

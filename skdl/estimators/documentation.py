@@ -25,6 +25,10 @@ batch_norm : bool or "auto", default="auto"
     Whether to normalize each hidden layer's output.
 weight_decay : float or "auto", default="auto"
     The optimizer's decoupled weight decay.
+plain : bool, default=False
+    True gives the textbook network, trained as Keras would train it: "auto" then adds no dropout,
+    batch norm, weight decay, schedule, early stopping or second direction, and X reaches the
+    first layer as it is. Settings that you name still hold.
 epochs : int or "auto", default="auto"
     Most passes over the data. "auto" gives small data more of them.
 batch_size : int or "auto", default="auto"
@@ -39,20 +43,25 @@ schedule : {"auto", "constant", "cosine"}, default="auto"
     "cosine" lowers the learning rate towards zero, epoch by epoch. "auto" is "cosine" when
     `epochs` is "auto", and otherwise "constant", so that a run can be extended.
 loss : str, callable or keras.Loss, default="auto"
-    "auto" is cross-entropy for classes and the mean squared error otherwise.
+    "auto" is cross-entropy for classes and the mean squared error otherwise. The output layer
+    follows the loss. Regressors also take "quantile".
 metrics : str, keras.Metric or a list of them, default=None
-    Recorded in `history_` for each epoch, in the target's own units.
+    Recorded in `history_` for each epoch, in the target's own units. Takes scikit-learn's scorer
+    names, such as "roc_auc", "f1" or "r2", where Keras has the same measure.
 callbacks : list of keras.callbacks.Callback, default=None
     One that acts on single batches sends training through Keras's slower `fit`.
 early_stopping : bool or "auto", default="auto"
-    Stop when the validation loss has not improved for `patience` epochs, and in any case keep
+    Stop when `monitor` has not improved for `patience` epochs, and in any case keep
     the best epoch's weights. "auto" does so when you supply `X_val` or a `validation_split`,
     and for a dense network on a table of 300 rows or more if `epochs` is "auto".
+monitor : str, default="loss"
+    What early stopping and `best_epoch_` follow on the validation rows: the loss, or a metric
+    such as "auc", which need not be listed in `metrics`.
 patience : int or "auto", default="auto"
     Epochs without improvement before training stops early. "auto" is 40 on tables, else 10.
 validation_split : float or "auto", default="auto"
-    Share of the rows held out: shuffled, and stratified for classes. "auto" is 0.1 if early
-    stopping needs them, and otherwise 0.
+    Share of the rows held out: shuffled, and stratified for classes, with copies of a row kept
+    together. "auto" is 0.1 if early stopping needs them, and otherwise 0.
 memory : str or path, default=None
     A folder in which training state is stored, so that no epoch of the same run is trained
     twice. Needs an integer `random_state`.
@@ -70,7 +79,10 @@ class_weight : dict or "balanced", default=None
     Weight of each class in the loss, keyed by your labels. Multiplies `sample_weight`.
 scale_target : bool, default=True
     Train on the standardized target. Predictions and `metrics` stay in your units; the loss is
-    in standardized ones.
+    in standardized ones. A loss to which zero matters, such as "msle", sees a target that is not
+    centred, and the network starts at its level instead.
+quantile : float, default=None
+    With `loss="quantile"`, the quantile to predict, above 0 and below 1.
 input_shape : tuple of int, default=None
     Reshapes each row, such as (28, 28, 1) for flattened images or (28, 28) for a series.
 kernel_size : int or "auto", default="auto"
@@ -94,7 +106,9 @@ history_ : dict of lists
 n_iter_ : int
     Epochs trained.
 best_epoch_ : int or None
-    The epoch, counted from 1, whose weights early stopping kept.
+    The epoch, counted from 1, whose weights early stopping or a callback kept.
+settings_ : dict
+    What each "auto" became. `set_params(**settings_)` repeats the fit.
 n_features_in_ : int
     Size of the second axis of X. Not set for `TokenSequences`.
 feature_names_in_ : ndarray of str

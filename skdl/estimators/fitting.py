@@ -17,8 +17,8 @@ from skdl.backend import keras, random_lock
 from skdl.checks import check_integer
 from skdl.engine import Plan, Progress, Rows, predict, train
 from skdl.engine.data import bucket, count_rows
-from skdl.engine.plan import Logs
 from skdl.engine.forks import check_not_forked
+from skdl.engine.plan import Logs
 from skdl.engine.reuse import explain_no_reuse
 from skdl.engine.serialization import pack_state, restore_state
 from skdl.estimators.inputs import Data, check_sample_weight
@@ -94,9 +94,11 @@ def run_training(
         return train(model, rows, replace(plan, on_epoch=on_epoch), validation, folder)
 
 
-def finite_outputs(model: keras.Model, x: Any, batch_size: int | None = None) -> Any:
+def finite_outputs(
+    model: keras.Model, x: Any, batch_size: int | None = None, *, logits: bool = False
+) -> Any:
     with np.errstate(over="ignore", invalid="ignore"):
-        outputs = predict(model, x, batch_size)
+        outputs = predict(model, x, batch_size, logits=logits)
     if isinstance(outputs, np.ndarray) and not np.isfinite(outputs).all():
         raise ValueError(
             "The network's output is not finite: X holds values too large for float32, or "

@@ -10,7 +10,7 @@ from skdl.estimators.classifier import NetworkClassifier
 from skdl.estimators.defaults import Defaults, lstm_defaults
 from skdl.estimators.documentation import documented
 from skdl.estimators.regressor import NetworkRegressor
-from skdl.estimators.settings import auto
+from skdl.estimators.settings import auto, is_plain
 from skdl.estimators.shapes import spatial_shape
 from skdl.estimators.supervised import SupervisedNetwork
 from skdl.networks import Body, Head, recurrent_network
@@ -34,18 +34,22 @@ class _Recurrent(SupervisedNetwork):
             declare_masking(layer)  # a config does not record it, so a pickle loses it
         return super()._views()
 
+    def _layout(self, X: Any) -> dict[str, Any]:
+        is_text = spatial_shape(self, X, takes_images=False) is None
+        poolings = ("last", "max", "mean", *(() if is_text else ("flatten",)))
+        both_ways = is_text and not is_plain(self)
+        return {
+            "bidirectional": auto(self, "bidirectional", both_ways, check_flag),
+            "pooling": auto(self, "pooling", self._defaults(X).pooling, check_choice, poolings),
+        }
+
+    def _family_settings(self, X: Any) -> dict[str, Any]:
+        return super()._family_settings(X) | self._layout(X)
+
     def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
         shape = spatial_shape(self, X, takes_images=False)
-        poolings = ("last", "max", "mean", *(() if shape is None else ("flatten",)))
-        return recurrent_network(
-            source,
-            body,
-            head,
-            shape=shape,
-            cell=check_choice("cell", self.cell, CELLS),
-            bidirectional=auto(self, "bidirectional", shape is None, check_flag),
-            pooling=auto(self, "pooling", self._defaults(X).pooling, check_choice, poolings),
-        )
+        cell = check_choice("cell", self.cell, CELLS)
+        return recurrent_network(source, body, head, shape=shape, cell=cell, **self._layout(X))
 
 
 @documented

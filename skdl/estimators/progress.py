@@ -73,9 +73,7 @@ def reporting(
                 return {}
 
             epoch = task.subcontext(task_name="epoch").call_on_fit_task_begin(**begin)
-            return epoch.call_on_fit_task_end(
-                **end, reconstruction_attributes=fitted_attributes
-            )
+            return epoch.call_on_fit_task_end(**end, reconstruction_attributes=fitted_attributes)
 
         yield on_epoch
     task.call_on_fit_task_end(**end, reconstruction_attributes={})

@@ -7,17 +7,19 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_array
 
-from skdl.backend import keras
-from skdl.checks import check_flag
+from skdl.backend import keras, ops
+from skdl.checks import check_flag, check_number
 from skdl.estimators.compiling import name_of
 from skdl.estimators.inputs import Data
+from skdl.estimators.losses import BERNOULLI, LOGARITHMIC, PERCENTAGE, QuantileLoss, ignores_shifts
+from skdl.estimators.settings import is_auto
 from skdl.estimators.supervised import SupervisedNetwork
 from skdl.networks import Head
 
-# Losses to which the target's zero means something, so that it must not be shifted.
-_LOGARITHMIC = ("msle", "meansquaredlogarithmicerror")
-_POSITIVE = (*_LOGARITHMIC, "poisson")
-_RELATIVE = (*_POSITIVE, "mape", "meanabsolutepercentageerror")
+_POSITIVE = (*LOGARITHMIC, "poisson")
+_ACTIVATIONS = dict.fromkeys(_POSITIVE, "softplus") | dict.fromkeys(BERNOULLI, "sigmoid")
+# Losses that have the same minimum in any unit, though not from any zero.
+_OF_RATIOS = (*PERCENTAGE, "poisson")
 # float32 has seven digits; a target this far from zero, in its own spread, needs more.
 _FLOAT32_REACH = 1e3
 
@@ -25,6 +27,7 @@ _FLOAT32_REACH = 1e3
 @dataclass(kw_only=True, repr=False, eq=False)
 class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
     scale_target: bool = True
+    quantile: float | None = None
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one epoch on these rows. The first call fixes the scaling of the target.
@@ -43,23 +46,45 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
 
     def _check_target(self, y: Any) -> np.ndarray:
         try:
-            return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         except ValueError as error:
             if "convert string" not in str(error):
                 raise
             raise ValueError("y holds strings. To predict labels, use a classifier.") from error
+        loss = name_of(self.loss)
+        if loss in _POSITIVE and y.min() < 0:
+            raise ValueError(f"loss={self.loss!r} needs y of 0 or more. Choose another loss.")
+        if loss in BERNOULLI and not 0 <= y.min() <= y.max() <= 1:
+            raise ValueError(f"loss={self.loss!r} needs y between 0 and 1. Choose another loss.")
+        return y
+
+    def _named_loss(self) -> Any:
+        if not self._is_quantile():
+            return super()._named_loss()
+        return QuantileLoss(check_number("quantile", self.quantile, 1, allow_zero=False))
+
+    def _is_quantile(self) -> bool:
+        return isinstance(self.loss, str) and self.loss == "quantile"
 
     def _learn_target(self, data: Data) -> None:
+        if self.quantile is not None:
+            check_number("quantile", self.quantile, 1, allow_zero=False)
         self._target_shape = data.y.shape[1:]
-        columns, loss = data.y.reshape(len(data.y), -1), name_of(self.loss)
-        self._offset, self._scale = np.zeros(columns.shape[1]), np.ones(columns.shape[1])
-        if check_flag("scale_target", self.scale_target) and loss not in _LOGARITHMIC:
-            if loss not in _RELATIVE:
-                self._offset = np.average(columns, axis=0, weights=data.weights)
-            spread = np.sqrt(np.average((columns - self._offset) ** 2, 0, data.weights))
-            # A constant target, as in a first batch of one row, has only its size to go by.
-            size = np.where(self._offset, np.abs(self._offset), 1.0)
-            self._scale = np.where(spread > 1e-12 * size, spread, size)
+        columns, name = data.y.reshape(len(data.y), -1), name_of(self.loss)
+        count = columns.shape[1]
+        self._offset, self._scale = np.zeros(count), np.ones(count)
+        self._head_options: dict[str, Any] = {"activation": _ACTIVATIONS.get(name, "linear")}
+        if check_flag("scale_target", self.scale_target) and name not in BERNOULLI:
+            level, spread = _level_and_spread(columns, data.weights)
+            if is_auto(self.loss) or ignores_shifts(self._named_loss(), columns):
+                self._offset, self._scale = level, spread
+            else:
+                # The target keeps its zero, so the network itself must start at its level.
+                self._head_options = _start_at(level / spread, positive=columns.min() >= 0)
+                if name in _OF_RATIOS:
+                    self._scale = spread
+                else:
+                    self._head_options["scale"] = spread
         precise = (np.abs(self._offset) < _FLOAT32_REACH * self._scale).all()
         single = precise and self._scale.max() < 1e30
         # The network works in float32, but scikit-learn wants several outputs in float64.
@@ -72,14 +97,38 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
         return ((columns - self._offset) / self._scale).astype(np.float32), data.weights
 
     def _head(self) -> tuple[Head, str]:
-        activation = "softplus" if name_of(self.loss) in _POSITIVE else "linear"
-        return Head(len(self._scale), activation), "mean_squared_error"
+        return Head(len(self._scale), **self._head_options), "mean_squared_error"
 
     def _target_units(self) -> tuple[np.ndarray, np.ndarray]:
         return self._offset.astype(np.float32), self._scale.astype(np.float32)
 
     def _views(self) -> dict[str, keras.Model]:
+        network = self._network
         if not self._offset.any() and (self._scale == 1).all():
-            return super()._views()
-        to_units = keras.layers.Rescaling(self._scale.tolist(), self._offset.tolist(), name="units")
-        return {"model_": keras.Model(self._network.input, to_units(self._network.output))}
+            # Compiled, its file would name a loss that only skdl has.
+            bare = self._is_quantile()
+            return {"model_": keras.Model(network.input, network.output) if bare else network}
+        output, scale = network.output, self._scale.tolist()[0]
+        if len(self._scale) > 1:  # under channels_first, Rescaling takes several for an image's
+            output, scale = ops.multiply(output, self._scale.astype(output.dtype)), 1.0
+        to_units = keras.layers.Rescaling(
+            scale, self._offset.tolist(), name="units", dtype=output.dtype
+        )
+        return {"model_": keras.Model(network.input, to_units(output))}
+
+
+def _level_and_spread(columns: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarray]:
+    level = np.average(columns, axis=0, weights=weights)
+    spread = np.sqrt(np.average((columns - level) ** 2, 0, weights))
+    # A constant target, as in a first batch of one row, has only its size to go by.
+    size = np.where(level, np.abs(level), 1.0)
+    return level, np.where(spread > 1e-12 * size, spread, size)
+
+
+def _start_at(level: np.ndarray, *, positive: bool) -> dict[str, Any]:
+    """Options of a `Head` that starts at `level`, and stays above zero if `positive`."""
+    if not positive:
+        return {"activation": "linear", "shift": level}
+    level = np.maximum(level, 1e-3)
+    inverse_softplus = level + np.log(-np.expm1(-level))
+    return {"activation": "softplus", "shift": inverse_softplus}

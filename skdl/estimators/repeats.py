@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +10,7 @@ from scipy import sparse
 from skdl.backend import keras
 from skdl.engine import Ragged, Rows
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 _SKETCHED_COLUMNS = 16
 _SAMPLED_ROWS = 1000
@@ -76,12 +77,16 @@ def _agree_by_chance(parts: list[Matrix], index: np.ndarray) -> bool:
     chosen = random.choice(index, min(len(index), _SAMPLED_ROWS), replace=False)
     blocks = []
     for part in parts:
-        picked = part[chosen] if sparse.issparse(part) else None
-        used = None if picked is None else np.unique(picked.indices)
-        if (math.prod(part.shape[1:]) if used is None else len(used)) > _MOST_SAMPLED_COLUMNS:
+        if sparse.issparse(part):
+            picked = part[chosen]
+            used = np.unique(picked.indices)
+            if len(used) > _MOST_SAMPLED_COLUMNS:
+                return False
+            blocks.append(picked[:, used].toarray())
+        elif math.prod(part.shape[1:]) > _MOST_SAMPLED_COLUMNS:
             return False
-        block = part[chosen] if picked is None else picked[:, used].toarray()
-        blocks.append(block.reshape(len(chosen), math.prod(block.shape[1:])))
+        else:
+            blocks.append(part[chosen].reshape(len(chosen), -1))
     sample = np.hstack(blocks)
     repeats = _count_repeats(sample)
     return repeats > 0 and 3 * _count_repeats(random.permuted(sample, axis=0)) >= repeats

@@ -1,13 +1,14 @@
 """Checks the shared parameters, and fills in those that are "auto"."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from skdl.backend import keras
 from skdl.checks import check_choice, check_flag, check_integer, check_number
+from skdl.engine import Plan
 from skdl.estimators.compiling import as_list, check_activation, has_own_schedule
 from skdl.estimators.defaults import Defaults
 
@@ -39,6 +40,10 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def is_plain(estimator: Any) -> bool:
+    return check_flag("plain", estimator.plain)
+
+
 def auto(estimator: Any, name: str, default: Any, check: Callable[..., Any], *limits: Any) -> Any:
     """The parameter's checked value, or the default if it is "auto"."""
     value = getattr(estimator, name)
@@ -46,6 +51,8 @@ def auto(estimator: Any, name: str, default: Any, check: Callable[..., Any], *li
 
 
 def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
+    if is_plain(estimator):
+        defaults = replace(defaults, dropout=0.0, batch_norm=False, weight_decay=0.0)
     own_optimizer = not isinstance(estimator.optimizer, str)
     decay = None if own_optimizer else defaults.weight_decay or None
     rate = estimator.learning_rate
@@ -70,19 +77,47 @@ def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
     )
 
 
+def network_settings(settings: Settings, optimizer: keras.Optimizer) -> dict[str, Any]:
+    """The values that shaped a new network, as the estimator's parameters take them."""
+    decay = getattr(optimizer, "inner_optimizer", optimizer).weight_decay
+    return {
+        "layers": len(settings.units),
+        "units": settings.units,
+        "dropout": settings.dropout,
+        "batch_norm": settings.batch_norm,
+        "weight_decay": decay or 0.0,
+    }
+
+
+def run_settings(plan: Plan, settings: Settings, optimizer: keras.Optimizer) -> dict[str, Any]:
+    """The same for one run of training."""
+    inner = getattr(optimizer, "inner_optimizer", optimizer)
+    # The shortest decimal that gives the same float32, so that 0.005 reads as 0.005.
+    rate = "auto" if has_own_schedule(inner) else float(str(np.float32(float(inner.learning_rate))))
+    return {
+        "epochs": plan.epochs,
+        "batch_size": plan.batch_size,
+        "learning_rate": rate,
+        "schedule": "cosine" if plan.cosine else "constant",
+        "early_stopping": plan.patience is not None,
+        "patience": settings.patience,
+    }
+
+
 def check_verbose(value: Any) -> bool:
     return bool(value if isinstance(value, bool | np.bool_) else check_integer("verbose", value, 0))
 
 
 def validation_share(estimator: Any, stops_by_default: bool) -> float:
     # Whoever names a number of epochs expects that many, on all the rows.
-    default = stops_by_default and is_auto(estimator.epochs)
+    default = stops_by_default and is_auto(estimator.epochs) and not is_plain(estimator)
     wanted = auto(estimator, "early_stopping", default, check_flag)
     return auto(estimator, "validation_split", _VALIDATION_SHARE * wanted, check_number, 1)
 
 
 def stops_early(estimator: Any, has_validation: bool) -> bool:
-    wanted = auto(estimator, "early_stopping", has_validation, check_flag)
+    default = has_validation and not is_plain(estimator)
+    wanted = auto(estimator, "early_stopping", default, check_flag)
     if wanted and not has_validation:
         raise ValueError(
             "early_stopping=True needs validation rows, but validation_split is 0. "
@@ -94,7 +129,8 @@ def stops_early(estimator: Any, has_validation: bool) -> bool:
 def _follows_cosine(estimator: Any) -> bool:
     scheduled = is_auto(estimator.learning_rate) and has_own_schedule(estimator.optimizer)
     # A run of a length that the user chose can be extended later, which a decay would prevent.
-    default = "cosine" if is_auto(estimator.epochs) and not scheduled else "constant"
+    decays = is_auto(estimator.epochs) and not scheduled and not is_plain(estimator)
+    default = "cosine" if decays else "constant"
     cosine = auto(estimator, "schedule", default, check_choice, ("constant", "cosine")) == "cosine"
     if cosine and scheduled:
         raise ValueError(

@@ -1,12 +1,30 @@
 """How a ready-made network is cloned and pickled."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
 from typing import Any, Self
 
 from skdl.backend import keras
 from skdl.engine.serialization import pack_model, unpack_model
 from skdl.estimators.base import Network
+from skdl.estimators.compiling import summary
 from skdl.estimators.wrappers.frozen import freeze, thaw
 from skdl.estimators.wrappers.keras_copies import fresh_copy, keras_objects, own_code
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """Under mixed_float16, Keras would wrap a stored optimizer in one that its state does not fit.
+
+    Layers keep their own policies, and Keras holds this setting for each thread.
+    """
+    policy = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(keras.config.floatx())
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(policy)
 
 
 class StoredNetwork(Network):
@@ -26,7 +44,7 @@ class StoredNetwork(Network):
         if getattr(self, "_custom_objects", None):
             network = self._network
             bare = keras.Model(network.input, network.output, name=network.name)
-            bare.compile(network.optimizer)
+            bare.compile(network.optimizer, auto_scale_loss=False)
             changes = {"_network": bare, "_objective": [network.loss, *self._metrics()]}
         state = super(StoredNetwork, self._with(changes)).__getstate__()
         packed = {"_network": pack_model(state["_network"])} if "_network" in state else {}
@@ -40,8 +58,14 @@ class StoredNetwork(Network):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        for field in fields(self):
+            if field.name not in state:  # a parameter that is newer than the pickle
+                setattr(self, field.name, field.default)
+                if "_built_with" in state:
+                    self._built_with[field.name] = summary(field.default)
         if "_network" in state:
-            self._network = unpack_model(state["_network"], self._custom_objects)
+            with _full_precision():
+                self._network = unpack_model(state["_network"], self._custom_objects)
             self._publish_views()
         if "_frozen" in state:
             self.__dict__.update(thaw(self.__dict__.pop("_frozen")))

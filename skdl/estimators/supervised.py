@@ -82,8 +82,15 @@ class SupervisedNetwork(StoredNetwork):
 
     def _build(self, X: Any, body: Body) -> tuple[keras.Model, Any]:
         head, loss = self._head()
-        loss = loss if is_auto(self.loss) else check_loss(self.loss)
+        loss = loss if is_auto(self.loss) else self._named_loss()
         return self._assemble(X, self._source(X), body, head), loss
+
+    def _named_loss(self) -> Any:
+        return check_loss(self.loss)
+
+    def _family_settings(self, X: Any) -> dict[str, Any]:
+        is_text = isinstance(X, TokenSequences)
+        return {"embedding_dim": self._network.get_layer("embedding").output_dim} if is_text else {}
 
     def _source(self, X: Any) -> Tokens | tuple[int, ...]:
         dim = auto(self, "embedding_dim", None, check_integer, 1, MAX_UNITS)

@@ -18,14 +18,7 @@ NAMES = [
     *("LSTMClassifier", "LSTMRegressor", "Autoencoder"),
 ]
 ESTIMATORS = [getattr(skdl, name) for name in NAMES]
-PLAIN = {
-    "dropout": 0,
-    "batch_norm": False,
-    "weight_decay": 0,
-    "schedule": "constant",
-    "early_stopping": False,
-}
-SMALL = PLAIN | {
+SMALL = {
     "units": (8,),
     "epochs": 4,
     "batch_size": 16,
@@ -46,7 +39,10 @@ for _array in (X, y, amounts, LABELS):
 
 
 def small(cls, **parameters):
-    return cls(**SMALL | parameters)
+    plain = (
+        cls is not skdl.Autoencoder
+    )  # which would lose its scaling, and has nothing else to lose
+    return cls(**SMALL | {"plain": plain} | parameters)
 
 
 def classifier(**parameters):

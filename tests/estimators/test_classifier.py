@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.class_weight import compute_sample_weight
 
+from skdl.estimators.fitting import finite_outputs
 from tests.estimators.samples import LABELS, X, assert_same_fit, classifier, y
 
 SEVERAL = (X[:, :3] > 0.5).astype(int)
@@ -125,3 +126,64 @@ def test_partial_fit_learns_classes_that_come_later():
         estimator.partial_fit(X, LABELS, classes=["cat", "ant"])
     with pytest.raises(ValueError, match="not among the classes"):
         estimator.partial_fit(X[:1], ["dog"])
+
+
+def test_balanced_counts_sample_weights():
+    weights = np.where(y == 0, 9.0, 1.0)
+    estimator = classifier(class_weight="balanced").fit(X, y, sample_weight=weights)
+    assert_allclose(estimator.predict_proba(X), classifier().fit(X, y).predict_proba(X), atol=1e-4)
+
+
+def test_only_the_ratios_of_weights_matter():
+    def fitted(weights):
+        return classifier(optimizer="sgd").fit(X, y, weights, X, y, weights)
+
+    weights = np.tile([1.0, 3.0], 45)
+    large, small = fitted(weights), fitted(weights / weights.sum())
+    assert_allclose(small.predict_proba(X), large.predict_proba(X), atol=1e-5)
+    assert_allclose(small.history_["val_loss"], large.history_["val_loss"], rtol=1e-5)
+
+
+def test_weights_keep_their_ratios_from_one_partial_fit_to_the_next():
+    estimator = classifier().partial_fit(X, y, [0, 1, 2], np.full(90, 1000.0))
+    first, second = estimator.partial_fit(X, y, sample_weight=np.ones(90)).history_["loss"]
+    assert second < first / 100
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.float32])
+def test_a_matrix_of_zeros_and_ones_is_predicted_as_integers(dtype):
+    assert classifier(dropout=0).fit(X, SEVERAL.astype(dtype)).predict(X).dtype == int
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        (y == 0, {}),
+        (LABELS, {}),
+        (SEVERAL, {"dropout": 0}),
+        (y == 0, {"activation": "gelu"}),  # not among those that run in NumPy
+    ],
+)
+def test_decision_function_gives_log_odds_that_do_not_saturate(labels, options):
+    estimator = classifier(**options).fit(X, labels)
+    scores, probabilities = estimator.decision_function(X), estimator.predict_proba(X)
+    if labels is LABELS:
+        assert_allclose(special.softmax(scores, axis=1), probabilities, atol=1e-5)
+    else:
+        yes = probabilities if labels is SEVERAL else probabilities[:, 1]
+        assert_allclose(special.expit(scores), yes, atol=1e-5)
+    far = estimator.decision_function(1e4 * X)
+    assert np.abs(far).max() > 1000 and len(np.unique(far)) > 80
+
+
+def test_predict_never_holds_all_probabilities(zoo, monkeypatch):
+    def measured(network, x):
+        sizes.append(x.shape[0])
+        return finite_outputs(network, x)
+
+    for estimator, rows, _ in (zoo["dense"], zoo["cnn-text"]):
+        expected, sizes = estimator.classes_[estimator.predict_proba(rows).argmax(axis=1)], []
+        monkeypatch.setattr("skdl.estimators.classifier._BLOCK_VALUES", 3 * 40)
+        monkeypatch.setattr("skdl.estimators.classifier.finite_outputs", measured)
+        assert_array_equal(estimator.predict(rows), expected)
+        assert sizes == [40, 40, 10]

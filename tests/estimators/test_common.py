@@ -1,27 +1,42 @@
 import inspect
 import re
 
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from sklearn.utils.estimator_checks import check_estimator
 
-from tests.estimators.samples import ESTIMATORS, small
+from tests.estimators.samples import ESTIMATORS, outputs
 
 _BATCHES = "repeating a row is not the same as weighting it, once rows come in batches"
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": _BATCHES,
     "check_sample_weight_equivalence_on_sparse_data": _BATCHES,
 }
+# Whether these fail depends on the processor.
+_ROUNDING = "float32 products round a row by its place in the batch, and the check allows 1e-7"
+FAILURES_BY_ROUNDING = {
+    "check_methods_sample_order_invariance": _ROUNDING,
+    "check_methods_subset_invariance": _ROUNDING,
+}
+EPOCHS = 20
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("cls", ESTIMATORS)
 def test_scikit_learn_checks(cls):
-    estimator = small(cls, units=(16,), epochs=40, batch_size=32)
-    results = check_estimator(estimator, on_fail=None, on_skip=None)
+    results = check_estimator(cls(epochs=EPOCHS), on_fail=None, on_skip=None)
     ran = {result["check_name"] for result in results}
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert len(ran) > 40
-    assert failed.keys() == EXPECTED_FAILURES.keys() & ran, failed
+    assert failed.keys() - FAILURES_BY_ROUNDING.keys() == EXPECTED_FAILURES.keys() & ran, failed
+
+
+def test_other_rows_change_a_result_only_by_rounding(zoo):
+    order = np.random.default_rng(0).permutation(90)[:37]
+    for estimator, rows, _ in zoo.values():
+        expected = outputs(estimator, rows)[order]
+        assert_allclose(outputs(estimator, rows[order]), expected, rtol=1e-5, atol=1e-5)
 
 
 def entries(docstring, section):

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 from skdl import DenseClassifier
 from skdl.engine.cache import compilations
-from tests.estimators.samples import PLAIN, classifier
+from tests.estimators.samples import classifier
 
 
 def test_folds_with_different_vocabularies_share_a_program():
@@ -31,7 +31,7 @@ def test_folds_with_different_vocabularies_share_a_program():
     [(2594, (5, 5), 2, 13_011), (784, (128,), 10, 101_770)],
 )
 def test_plain_networks_have_the_textbook_size(features, units, classes, count):
-    estimator = DenseClassifier(units=units, epochs=1, **PLAIN)
+    estimator = DenseClassifier(units=units, epochs=1, plain=True)
     estimator.fit(sparse.eye_array(20, features), np.arange(20) % classes)
     assert estimator.model_.count_params() == count
 
@@ -42,7 +42,7 @@ def test_the_textbook_network_on_fashion_mnist():
 
     images, labels, test_images, test_labels = load_fashion_mnist()
     estimator = DenseClassifier(
-        **PLAIN,
+        plain=True,
         **{"units": (128,), "optimizer": "rmsprop", "epochs": 10, "batch_size": 128},
         validation_split=0.2,
         metrics=["accuracy", "AUC"],

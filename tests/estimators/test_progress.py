@@ -1,6 +1,8 @@
 from inspect import signature
 
+import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.model_selection import GridSearchCV
 
@@ -36,3 +38,29 @@ def test_a_monitor_scores_each_epochs_weights_and_changes_nothing():
 def test_a_callback_can_stop_the_fit():
     estimator = classifier(epochs=50).set_callbacks(EpochCounter(then=lambda count: count == 4))
     assert_same_fit(estimator.fit(X, y), classifier().fit(X, y))
+
+
+def epoch_scores(rows):
+    return [-row["neg_log_loss"] for row in rows if row["task_name"] != "fit"]
+
+
+def test_a_monitor_gets_the_sample_weights():
+    keyword = next(iter(signature(ScoringMonitor).parameters))
+    monitor, weights = ScoringMonitor(**{keyword: "neg_log_loss"}), np.where(y == 0, 20.0, 1.0)
+    estimator = classifier().set_callbacks(monitor).fit(X, y, weights, X, y, weights)
+    log = monitor.get_logs()
+    losses = epoch_scores(log.data if keyword == "scoring" else log.train_scores)
+    assert losses == pytest.approx(estimator.history_["val_loss"], rel=1e-4)
+
+
+@pytest.mark.skipif(
+    "scoring_val" not in signature(ScoringMonitor).parameters, reason="needs scikit-learn 1.10"
+)
+@pytest.mark.parametrize("given", [{}, {"X_val": X[::2], "y_val": y[::2]}])
+def test_a_monitor_gets_the_validation_rows(given):
+    with config_context(enable_metadata_routing=True):
+        monitor = ScoringMonitor(scoring_val="neg_log_loss")
+        monitor.set_on_fit_task_end_request(X_val=True, y_val=True)
+        estimator = classifier(validation_split=0.3).set_callbacks(monitor).fit(X, y, **given)
+    losses = epoch_scores(monitor.get_logs().val_scores)
+    assert losses == pytest.approx(estimator.history_["val_loss"], rel=1e-4)

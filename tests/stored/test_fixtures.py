@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 import skdl
 from skdl.storage import FORMAT_VERSION
@@ -30,3 +30,14 @@ def test_fixture_opens_and_agrees(path):
     if path.stem in ("DenseRegressor", "KerasRegressor"):
         estimator.partial_fit(X, y)
         assert len(estimator.history_["loss"]) == 3
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", ["DenseClassifier", "DenseRegressor", "Autoencoder"])
+def test_parameters_newer_than_a_pickle_take_their_defaults(name):
+    estimator, _, X, y, _ = pickle.loads((HERE / "format_1" / f"{name}.pkl").read_bytes())
+    assert vars(estimator).items() >= {"plain": False, "monitor": "loss"}.items()
+    assert clone(estimator).get_params() == estimator.get_params()
+    assert estimator.set_params(warm_start=True).fit(X, y).n_iter_ == 4
+    with pytest.raises(ValueError, match="plain changed"):
+        estimator.set_params(plain=True).fit(X, y)
