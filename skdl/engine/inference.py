@@ -89,7 +89,8 @@ def _predict_logits(model: keras.Model, x: Any, batch_size: int | None) -> np.nd
     with keras_predicting(model):  # the body shares the model's weights
         if model not in _bodies:
             with private_random_state():
-                _bodies[model] = keras.Model(model.input, last.input)
+                inputs = model.inputs[0] if isinstance(model, keras.Sequential) else model.input
+                _bodies[model] = keras.Model(inputs, last.input)
         features = predict(_bodies[model], x, batch_size)
         return linear_part(last)(features.astype(last.compute_dtype), None)
 
