@@ -2,14 +2,15 @@
 
 import functools
 import pickle
+import threading
+import types
 
 import numpy as np
 import pytest
 
 from skdl import KerasRegressor
 from skdl.backend import keras
-
-pytestmark = pytest.mark.filterwarnings("error:The build function returned")
+from tests.estimators.samples import run_python
 
 layers = keras.layers
 X = np.random.default_rng(0).normal(size=(64, 3)).astype(np.float32)
@@ -58,22 +59,22 @@ def test_a_shared_model_is_compiled_anew_for_each_candidate():
         assert float(fitted.model_.optimizer.learning_rate) == rate
 
 
-@pytest.mark.parametrize(("dtype", "calls"), [(None, 1), ("float32", 2)])
-def test_new_layers_are_trained_as_they_are(dtype, calls):
-    made = []
+def test_the_function_is_called_once_and_in_the_callers_thread():
+    threads = []
 
     def build():
-        made.append(stack(layers.Dense(1, dtype=dtype)))
-        return made[-1]
+        threads.append(threading.current_thread())
+        return stack(layers.Dense(1, dtype="float32"))
 
-    assert regressor(build).fit(X, y).model_ is made[0]
-    assert len(made) == calls
+    regressor(build).fit(X, y)
+    assert threads == [threading.current_thread()]
 
 
-def test_shared_layers_that_cannot_be_copied_are_refused_unless_frozen():
+def test_layers_that_cannot_be_copied_are_trained_once_or_shared_frozen():
     base = Holder(layers.Dense)
     wrapper = regressor(lambda: stack(base, layers.Dense(1)))
-    with pytest.raises(ValueError, match="made outside it"):
+    assert wrapper.fit(X, y).model_.layers[0] is base
+    with pytest.raises(ValueError, match="an earlier fit has trained"):
         wrapper.fit(X, y)
     base.trainable = False
     assert wrapper.fit(X, y).model_.layers[0] is base
@@ -90,8 +91,9 @@ def test_a_constructor_that_reads_a_shared_layer_is_refused():
         def call(self, x):
             return self.base(x)
 
-    with pytest.raises(ValueError, match="a constructor of yours"):
-        regressor(lambda: Reader()).fit(X, y)
+    wrapper = regressor(lambda: Reader()).fit(X, y)
+    with pytest.raises(ValueError, match="an earlier fit has trained"):
+        wrapper.fit(X, y)
 
 
 def test_a_function_that_changes_a_shared_model_is_refused():
@@ -105,14 +107,6 @@ def test_a_function_that_changes_a_shared_model_is_refused():
         regressor(build).fit(X, y)
 
 
-def test_a_function_that_works_only_once_is_fitted(tmp_path):
-    def build():
-        (tmp_path / "logs").mkdir()
-        return stack(layers.Dense(1, dtype="float32"))
-
-    assert len(regressor(build).fit(X, y).history_["loss"]) == 1
-
-
 def test_a_frozen_variable_stays_frozen_in_copies_and_pickles():
     base = stack(layers.Dense(1))
     base.layers[0].kernel.trainable = False
@@ -124,24 +118,171 @@ def test_a_frozen_variable_stays_frozen_in_copies_and_pickles():
     assert bias != 0
 
 
-def test_a_second_call_does_not_change_the_initial_weights():
-    class Late(layers.Layer):
-        def build(self, shape):
-            self.inner = layers.Dense(1)
-            self.inner.build(shape)
+@pytest.mark.parametrize("place", ["cache", "default", "class", "module", "tensor", "estimator"])
+def test_layers_are_found_wherever_the_function_keeps_them(place):
+    layer = layers.Dense(1, kernel_initializer="ones")
+    cached = functools.cache(lambda: layers.Dense(1, kernel_initializer="ones"))
+    inputs = keras.Input((3,))
+    outputs, project = layer(inputs), types.ModuleType("project")
+    project.layer = layer
+    holder = type("Holder", (), {"layer": layer})
+    earlier = regressor(lambda: stack(layers.Dense(1))).fit(X, y)
+    functions = {
+        "cache": lambda: stack(cached()),
+        "default": lambda kept=(layer,): stack(*kept),
+        "class": lambda: stack(holder.layer),
+        "module": eval("lambda: stack(project.layer)", {"stack": stack, "project": project}),
+        "tensor": lambda: keras.Model(inputs, outputs),
+        "estimator": lambda: stack(*earlier.model_.layers),
+    }
+    first, second = (regressor(functions[place]).fit(X, y) for _ in range(2))
+    assert first.history_ == second.history_
+    assert (layer.get_weights()[0] == 1).all()
 
-        def call(self, x):
-            return self.inner(x)
 
-    def predictions(dtype):
-        wrapper = regressor(lambda: keras.Sequential([layers.Dense(2, dtype=dtype), Late()]))
-        return wrapper.initialize(X, y).predict(X)
+@pytest.mark.parametrize("network", ["stock", "not copyable"])
+def test_an_outside_optimizer_starts_every_fit_afresh(network):
+    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.1, 4))
 
-    np.testing.assert_array_equal(predictions("float32"), predictions(None))
+    def build():
+        model = stack(layers.Dense(1) if network == "stock" else Holder(layers.Dense))
+        model.compile(optimizer, "mse")
+        return model
+
+    first, second = (regressor(build, epochs=2).fit(X, y) for _ in range(2))
+    assert first.history_ == second.history_
+    assert int(pickle.loads(pickle.dumps(first)).model_.optimizer.iterations) == 4
+    assert not optimizer.built
 
 
-def test_a_function_that_caches_its_layers_is_reported():
-    cached = functools.cache(lambda: layers.Dense(1))
-    wrapper = regressor(lambda: stack(cached())).fit(X, y)
-    with pytest.warns(UserWarning, match="an earlier fit has trained"):
-        wrapper.fit(X, y)
+def seeded(units=1, **settings):
+    return layers.Dense(units, kernel_initializer=keras.initializers.HeNormal(units), **settings)
+
+
+class Forgetful(layers.Layer):
+    def __init__(self, activation=None, **settings):
+        super().__init__(**settings)
+        self.inner = layers.Activation(activation or "linear")
+
+    def get_config(self):
+        return {"name": self.name}
+
+    def call(self, x):
+        return self.inner(x)
+
+
+def program(trait):
+    """A compiled model and its callbacks, with a trait that a config does not show."""
+    first, last, twice = seeded(3, name="first"), seeded(name="last"), seeded(3)
+    optimizer, settings, callbacks = keras.optimizers.SGD(0.1, weight_decay=1), {}, []
+    middle = {
+        "dropout": lambda: [layers.Dropout(0.5, seed=1), layers.Lambda(keras.ops.tanh)],
+        "nested": lambda: [stack(twice), stack(twice)],
+        "config": lambda: [Forgetful("tanh")],
+        "closure": lambda: [layers.Lambda(lambda x: x * first.bias + x, output_shape=(3,))],
+    }
+    model = stack(first, *middle.get(trait, list)(), last)
+    if trait == "dropout":
+        model(X, training=True)  # moves the seed on
+    elif trait == "exclusions":
+        optimizer.exclude_from_weight_decay([first.kernel], ["bias"])
+    elif trait == "rules":
+        first.kernel.constraint = keras.constraints.NonNeg()
+        last.kernel.regularizer = keras.regularizers.L2(1)
+    elif trait == "paths":
+        chosen = {last.kernel.path: optimizer}
+        optimizer = keras.optimizers.MultiOptimizer(
+            keras.optimizers.OptimizerMap(keras.optimizers.SGD(0.0), chosen)
+        )
+    elif trait == "held layer":
+        callbacks = [at_epoch_end(lambda: last.bias.assign([5.0]))]
+    elif trait == "held variable":
+        weight = keras.Variable(1.0, trainable=False)
+        settings = {"loss_weights": [weight]}
+        callbacks = [at_epoch_end(lambda: weight.assign(0.1))]
+    model.compile(optimizer, "mse", jit_compile=False, **settings)  # XLA draws other masks
+    return model, callbacks
+
+
+def at_epoch_end(action):
+    return keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: action())
+
+
+COPIED = ["dropout", "exclusions", "paths"]
+TRAINED_IN_PLACE = ["rules", "nested", "config", "closure", "held layer", "held variable"]
+
+
+@pytest.mark.parametrize("trait", COPIED + TRAINED_IN_PLACE)
+def test_an_outside_model_trains_as_it_does_in_keras(trait):
+    how = {"epochs": 2, "shuffle": False}
+    expected, callbacks = program(trait)
+    expected.fit(X, y, callbacks=callbacks, verbose=0, **how)
+    model, callbacks = program(trait)
+    fitted = regressor(lambda: model, callbacks=callbacks, **how).fit(X, y)
+    assert (fitted.model_ is not model) == (trait in COPIED)
+    for weight, wanted in zip(fitted.model_.get_weights(), expected.get_weights(), strict=True):
+        np.testing.assert_allclose(weight, wanted, atol=1e-5)
+
+
+def test_a_pickle_keeps_exclusions_from_weight_decay():
+    fitted = regressor(lambda: program("exclusions")[0]).fit(X, y)
+    twin = pickle.loads(pickle.dumps(fitted))
+    np.testing.assert_allclose(
+        twin.partial_fit(X, y).predict(X), fitted.partial_fit(X, y).predict(X), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("trait", "message"), [("held layer", "self.model"), ("rules", "build function")]
+)
+def test_a_model_parameter_is_refused_where_its_copy_would_train_otherwise(trait, message):
+    model, callbacks = program(trait)
+    with pytest.raises(ValueError, match=message):
+        regressor(model, callbacks=callbacks).fit(X, y)
+
+
+def test_automatic_names_start_again_and_chosen_ones_stay():
+    def build():
+        model = stack(layers.Dense(1, "sigmoid"))
+        chosen = keras.metrics.Precision(thresholds=0.9, name="precision_1")
+        model.compile("sgd", "mse", metrics=[keras.metrics.AUC(), keras.metrics.AUC(), chosen])
+        return model
+
+    for _ in range(3):
+        keras.metrics.Precision()
+        wrapper = regressor(build).fit(X, y > 0)
+        assert wrapper.history_.keys() == {"loss", "auc", "auc_1", "precision_1"}
+
+
+SCOPES = """
+import tensorflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+import keras, numpy as np
+from skdl import KerasRegressor
+
+X = np.random.default_rng(0).normal(size=(64, 3))
+strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+
+def build(scope):
+    with scope():
+        dense = keras.layers.Dense(1, kernel_initializer="ones")
+        return keras.Sequential([keras.Input((3,)), dense])
+
+def fit(function):
+    return KerasRegressor(function, loss="mse", random_state=0, verbose=0).fit(X, X[:, 0])
+
+outside = build(strategy.scope)
+plain = fit(lambda: build(lambda: tf.device("CPU:0")))
+for fitted in (fit(lambda: build(strategy.scope)), fit(lambda: outside)):
+    assert fitted.model_.distribute_strategy is strategy and fitted.model_ is not outside
+    np.testing.assert_allclose(fitted.predict(X), plain.predict(X), atol=1e-4)
+placed = fit(lambda: build(lambda: keras.device("cpu:1")))
+assert placed.model_.weights[0].value.device.endswith("CPU:1")
+np.testing.assert_allclose(placed.predict(X), plain.predict(X), atol=1e-4)
+"""
+
+
+@pytest.mark.skipif(keras.config.backend() != "tensorflow", reason="needs tf.distribute")
+def test_a_scope_in_the_build_function_is_honoured():
+    run_python(SCOPES)

@@ -1,51 +1,14 @@
-"""Runs a user's build function so that every fit gets the same weights and the same names."""
+"""Creates the weights of a model that has no `Input`, and finds the shapes that a model fixes."""
 
-import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-from skdl.backend import keras, private_random_state
+from skdl.backend import keras
 from skdl.engine.data import device_dtype
-from skdl.estimators.wrappers.sharing import SharedLayersError
 
 Layout = Any  # a "dtype:size,size" string in place of each array
-
-_this_thread = threading.local()
-
-
-def build_afresh(build: Callable[[], keras.Model], seed: int) -> keras.Model:
-    """Keras numbers unnamed layers and metrics (`auc`, `auc_1`) for each thread.
-
-    So a new thread starts from `auc` again, without the harm that `clear_session` does.
-    """
-    policy, distribution = keras.config.dtype_policy(), keras.distribution.distribution()
-    # A function that opens another wrapper holds the lock for which a new thread would wait.
-    nested = getattr(_this_thread, "builds", False)
-
-    def seeded() -> keras.Model:
-        _this_thread.builds = True
-        try:
-            with private_random_state(seed):
-                return build()
-        finally:
-            _this_thread.builds = nested
-
-    def in_new_thread() -> keras.Model:
-        keras.config.set_dtype_policy(policy)
-        return seeded()
-
-    if distribution is None and not nested:
-        with ThreadPoolExecutor(1) as thread:
-            attempt = thread.submit(in_new_thread)
-        # The new names can clash with those of layers that were made earlier, and the function
-        # may rely on a scope that the caller opened. A true fault is raised again below.
-        error = attempt.exception()
-        if isinstance(error, SharedLayersError) or not isinstance(error, ValueError | TypeError):
-            return attempt.result()
-    return seeded()
+Shape = tuple[int | None, ...]
 
 
 def layout_of(x: Any) -> Layout:
@@ -55,14 +18,28 @@ def layout_of(x: Any) -> Layout:
 
 
 def create_weights(model: keras.Model, layout: Layout) -> None:
-    """Build a model that has no `Input`, for rows of this layout."""
-
-    def zeros(leaf: str) -> np.ndarray:
-        dtype, sizes = leaf.split(":")
-        return np.zeros((1, *(int(size) for size in sizes.split(",") if size)), dtype)
-
-    example = keras.tree.map_structure(zeros, layout)
+    example = keras.tree.map_structure(_zero_row, layout)
     if isinstance(model, keras.Sequential) and isinstance(example, np.ndarray):
         model.build((None, *example.shape[1:]))
     else:
         model(example)
+
+
+def output_shape(model: keras.Model, layout: Layout) -> Shape:
+    """That of one row of the first output."""
+    if not (outputs := getattr(model, "outputs", None)):  # a subclassed model does not list them
+        rows = keras.tree.map_structure(_zero_row, layout)
+        inputs = keras.tree.map_structure(lambda x: keras.KerasTensor(x.shape, x.dtype), rows)
+        outputs = keras.tree.flatten(model.compute_output_spec(inputs))
+    return tuple(outputs[0].shape[1:])
+
+
+def fixed_batch_size(model: keras.Model) -> int | None:
+    """A stateful network takes batches of one size, and carries each row on in the next batch."""
+    inputs = getattr(model, "inputs", None)
+    return inputs[0].shape[0] if inputs else None
+
+
+def _zero_row(leaf: str) -> np.ndarray:
+    dtype, sizes = leaf.split(":")
+    return np.zeros((1, *(int(size) for size in sizes.split(",") if size)), dtype)

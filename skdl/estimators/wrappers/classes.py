@@ -8,25 +8,27 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from skdl.backend import keras
+from skdl.backend import keras, private_random_state
 from skdl.checks import check_flag
 from skdl.estimators.compiling import as_list
-from skdl.estimators.inputs import check_sample_weight
 from skdl.estimators.wrappers import docs
-from skdl.estimators.wrappers.building import build_afresh, create_weights
+from skdl.estimators.wrappers.building import create_weights
 from skdl.estimators.wrappers.encoders import FeatureEncoder
 from skdl.estimators.wrappers.fitted import FittedWrapper
-from skdl.estimators.wrappers.keras_copies import fresh_copy
+from skdl.estimators.wrappers.keras_copies import fresh_copy, strategy_scope
 from skdl.estimators.wrappers.names import (
     Arguments,
     build_arguments,
     build_function,
+    check_model_options,
     check_names,
     other_spelling,
 )
+from skdl.estimators.wrappers.numbering import Numbering, spell_as_monitored
 from skdl.estimators.wrappers.roles import ClassifierRole, RegressorRole
 from skdl.estimators.wrappers.routing import check_addresses, routable
-from skdl.estimators.wrappers.sharing import with_own_layers
+from skdl.estimators.wrappers.sharing import check_not_watched, private_model
+from skdl.estimators.wrappers.weights import check_weights
 
 
 @contextmanager
@@ -54,13 +56,12 @@ _DEFAULTS = Arguments(scikeras.KerasClassifier).defaults | {"memory": None, "sca
 
 
 class History(dict):
-    """Keyed by Keras's names. Also answers to SciKeras's longer ones."""
+    """Keyed by Keras's names. Answers to both `mae` and `mean_absolute_error`."""
 
     def __missing__(self, wanted: str) -> list[Any]:
         for name, values in self.items():
-            with suppress(ValueError):  # not one of Keras's metrics
-                if metric_name(name) == wanted:
-                    return values
+            if _long_name(name) == _long_name(str(wanted)):
+                return values
         raise KeyError(wanted)
 
 
@@ -110,8 +111,9 @@ class _Wrapper(FittedWrapper, scikeras.BaseWrapper):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The result of `scorer`: accuracy for a classifier, R² for a regressor."""
         y, settings = self._check_target(y), route_params(vars(self), "score", ())
-        check_sample_weight(sample_weight, len(y))
-        return self.scorer(y, self.predict(X), sample_weight=sample_weight, **settings)
+        check_weights(sample_weight, y)
+        y, predicted, weights = self._scored_rows(y, self.predict(X), sample_weight)
+        return self.scorer(y, predicted, sample_weight=weights, **settings)
 
     def _get_param_names(self) -> list[str]:
         # SciKeras takes a build function's argument such as `lambda_` for a fitted attribute.
@@ -174,7 +176,7 @@ class _Wrapper(FittedWrapper, scikeras.BaseWrapper):
             meta["embedding_matrix_"] = self._tokens.embedding_matrix()
         return meta
 
-    def _build_keras_model(self, *, reopens: bool = False) -> keras.Model:
+    def _build_keras_model(self, more_callbacks: object = None) -> keras.Model:
         source, params = self._source({}), self.get_params(deep=False)
         function = build_function(source)
         takes = Arguments(function)
@@ -184,32 +186,43 @@ class _Wrapper(FittedWrapper, scikeras.BaseWrapper):
             "compile_kwargs": self._get_compile_kwargs,
             "params": self.get_params,
         }
-
-        def call() -> keras.Model:
-            model = source(**build_arguments(takes, params, self._user_params, chosen, supplied))
-            if not isinstance(model, keras.Model):
-                raise ValueError(f"model must give a keras.Model; got {model!r}.")
-            return model
+        callbacks = [more_callbacks, *(v for k, v in params.items() if "callbacks" in k)]
+        check_not_watched(params, callbacks, self)
+        numbering = Numbering()
 
         def build() -> keras.Model:
             if function is None:
-                model, copied = fresh_copy(source), True
+                model = fresh_copy(source)
             else:
-                model, copied = (call(), False) if reopens else with_own_layers(call)
-            if copied:
-                self._recipe = None
+                arguments = build_arguments(takes, params, self._user_params, chosen, supplied)
+                model = source(**arguments)
+            if not isinstance(model, keras.Model):
+                raise ValueError(f"model must give a keras.Model; got {model!r}.")
+            check_model_options(self._user_params, model)
             if not model.built:
-                create_weights(model, self._layout)
+                with strategy_scope(model):
+                    create_weights(model, self._layout)
+            return model
+
+        with private_random_state(self._seed):
+            if function is None:
+                model, copied = build(), True
+            else:
+                model, copied = private_model(build, [source, params], callbacks, self)
+            numbering.rename_outputs(model)
             if not model.compiled:
                 if any(params.get(name) is not None for name in ("loss", "compile__loss")):
-                    model.compile(**self._get_compile_kwargs())
+                    with strategy_scope(model):
+                        model.compile(**self._get_compile_kwargs())
             elif not (takes.takes("compile_kwargs") or takes.takes("params")):
                 _warn_of_unused(
                     [name for name in params if name.split("__")[0] in _COMPILED and "__" in name]
                 )
-            return model
-
-        return build_afresh(build, self._seed)
+            numbering.rename_metrics(model)
+            spell_as_monitored(model, _monitored(params, more_callbacks))
+        if copied:
+            self._recipe = None
+        return model
 
     def _check_model_compatibility(self, y: Any) -> None:
         if getattr(self.model_, "outputs", None):  # a subclassed model does not list them
@@ -289,9 +302,25 @@ class KerasRegressor(RegressorRole, _Wrapper, scikeras.KerasRegressor):
         self._store(locals())
 
 
+def _long_name(log: str) -> str:
+    name = log.removeprefix("val_")
+    with suppress(ValueError):  # not one of Keras's metrics
+        return log.removesuffix(name) + metric_name(name)
+    return log
+
+
 def _is_default(name: str, value: Any) -> bool:
     default = _DEFAULTS.get(name)
     return name in _DEFAULTS and type(value) is type(default) and value == default
+
+
+def _monitored(params: dict[str, Any], more_callbacks: object) -> list[str]:
+    """The names in `metrics` that a callback monitors."""
+    callbacks = [more_callbacks, params.get("callbacks"), params.get("fit__callbacks")]
+    logs = [getattr(each, "monitor", None) for each in keras.tree.flatten(callbacks)]
+    logs += [value for name, value in params.items() if name.endswith("__monitor")]
+    names = [each for each in keras.tree.flatten(params.get("metrics")) if isinstance(each, str)]
+    return [name for name in names if name in logs or f"val_{name}" in logs]
 
 
 def _warn_of_unused(names: list[str]) -> None:

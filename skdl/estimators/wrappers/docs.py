@@ -18,7 +18,7 @@ PARAMETERS = """\
     metrics : list, dict or None, default=None
         For a model that comes uncompiled. Takes settings as ``metrics__0__name``.
     batch_size : int or None, default=None
-        Rows in a step. None is 32, and -1 all rows.
+        Rows in a step. None is 32 or the size that the model fixes, and -1 all rows.
     validation_batch_size : int or None, default=None
         Rows in a validation step, where a fit goes through Keras's own loop.
     verbose : int, default=1
@@ -67,7 +67,8 @@ CLASSIFIER = (
     + PARAMETERS.format(
         own="""\
     class_weight : dict, "balanced" or None, default=None
-        Weights keyed by label, which multiply `sample_weight`."""
+        Weights keyed by label, which multiply `sample_weight`. "balanced" gives every class the
+        same total weight."""
     )
     + """\
     classes_ : ndarray
@@ -86,5 +87,6 @@ REGRESSOR = """Your own Keras model as a regressor, with SciKeras's interface.
     scale_target : bool or "auto", default="auto"
         Trains on a standardised target. `model_`, `history_` and predictions stay in the target's
         own units. "auto" does so when the target is far from unit size, the loss is mean squared
-        or absolute error, and the model ends in an untrained linear Dense layer."""
+        or absolute error, and the model ends in an untrained linear Dense layer, has no
+        regularizer, `add_loss` or weight decay, and is not watched by a callback within epochs."""
 )

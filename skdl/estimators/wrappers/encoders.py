@@ -1,5 +1,6 @@
 """The wrappers' default `feature_encoder` and `target_encoder`, in SciKeras's protocol."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -7,8 +8,9 @@ from scipy import sparse, special
 from sklearn.base import BaseEstimator
 
 from skdl.backend import keras
-from skdl.estimators.compiling import name_of
 from skdl.estimators.labels import check_labels, find_classes, label_codes, one_hot
+from skdl.estimators.wrappers import outputs
+from skdl.estimators.wrappers.building import Layout, Shape, output_shape
 from skdl.estimators.wrappers.keras_copies import is_own
 
 
@@ -54,7 +56,14 @@ class FeatureEncoder(BaseEstimator):
 
 
 class LabelEncoder(BaseEstimator):
-    """Labels to the form that the model's loss takes, and outputs to labels or probabilities."""
+    """Labels to the form that the model's loss takes, and outputs to labels or probabilities.
+
+    A row of y is a label or a yes or no for each class, or one of these for each time step.
+    """
+
+    steps: tuple[int, ...] = ()  # the shape of a row's steps, or pixels
+    ignored: int | None = None  # the loss's `ignore_class`
+    _rounded = False  # whether a softmax in 16 bits leaves the sum of its outputs off one
 
     def __init__(self, classes: Any = None) -> None:
         self.classes = classes
@@ -62,7 +71,11 @@ class LabelEncoder(BaseEstimator):
     def fit(self, y: np.ndarray) -> Self:
         self._row_shape = y.shape[1:]
         self._categorical = self._sparse = self._logits = False
-        y = check_labels(y)
+        if y.ndim > 1:
+            others = y[y != y.flat[0]]
+            by_label = y.shape[-1] > 1 and (others != others[:1]).any()  # over two values
+            self.steps = y.shape[1:] if by_label else y.shape[1:-1]
+        y = check_labels(self.by_step(y) if self.steps else y)
         self.classes_, self._no_and_yes = find_classes(y, self.classes)
         self._exclusive = self._no_and_yes is None or bool(
             ((y == self._no_and_yes[1]).sum(axis=1) == 1).all()
@@ -73,69 +86,125 @@ class LabelEncoder(BaseEstimator):
         counts = {"n_classes_": len(self.classes_), "n_outputs_": 1, "n_outputs_expected_": 1}
         return {"classes_": self.classes_, **counts}
 
-    def adapt(self, model: keras.Model) -> None:
-        loss = keras.tree.flatten(getattr(model, "loss", None))[0]
-        loss = keras.losses.get(loss) if isinstance(loss, str) else loss
-        name = name_of(loss)
+    def adapt(self, model: keras.Model, layout: Layout) -> None:
+        if self.steps or self._no_and_yes is not None:
+            self._adapt_steps(output_shape(model, layout))
+        name, settings = outputs.loss_name(model), outputs.loss_settings(model)
         self._categorical, self._sparse = name.startswith("categorical"), name.startswith("sparse")
-        self._logits = _gives_logits(model, loss)
+        self._logits = outputs.gives_logits(model)
+        self._rounded = outputs.ends_in_rounded_softmax(model)
+        if settings.get("ignore_class") is not None and self._no_and_yes is None:
+            self.ignored = settings["ignore_class"]
+            self.classes_, _ = find_classes(self.classes_[self.counts(self.classes_)], None)
         units, count = _units(model), len(self.classes_)
         one_suffices = count == 2 and self._no_and_yes is None
-        if units and units < count and (not one_suffices or self._categorical or self._sparse):
+        too_few = units and units <= self._class_units()[-1]
+        if too_few and (not one_suffices or self._categorical or self._sparse):
             raise ValueError(
                 f"y has {count} classes, but the model ends in {units} unit(s), too few for the "
                 "loss. Size the last layer by meta['n_classes_']."
             )
         # Keras's other losses compare the outputs with the target one by one.
-        stock = not is_own(loss) and not self._sparse
+        stock = not is_own(outputs.first_loss(model)) and not self._sparse
         one_by_one = stock or name.startswith(("binary", "meansquared", "kl"))
         self._categorical |= units == count and one_by_one
 
+    def _adapt_steps(self, output: Shape) -> None:
+        """Only the model tells a yes or no for each class from one of two labels for each step."""
+        if self._no_and_yes is not None and _has_steps(output, self._row_shape):
+            self.classes_, self._no_and_yes = self._no_and_yes, None
+            self.steps, self._exclusive = self._row_shape, True
+        if self.steps and not _has_steps(output, self.steps):
+            raise ValueError(
+                f"y has several columns of labels, {self.steps} a row, but the model's output for "
+                f"a row has shape {output}. For a label at each time step, it needs the classes "
+                "on a further axis. For multiclass-multioutput use MultiOutputClassifier."
+            )
+
     def check_no_spare_units(self, model: keras.Model) -> None:
         """Only training can tie the classes to some of the units."""
-        if (units := _units(model) or 0) > len(self.classes_):
+        if (units := _units(model) or 0) > self._class_units()[-1] + 1:
             raise ValueError(
                 f"y has {len(self.classes_)} classes, but the model ends in {units} units, so it "
                 "is unknown which unit means which. Give initialize a y with every class."
             )
 
+    def by_step(self, y: np.ndarray) -> np.ndarray:
+        """One row for each step of each row."""
+        y = y.reshape(len(y) * math.prod(self.steps), -1)
+        return y[:, 0] if y.shape[1] == 1 else y
+
+    def counts(self, labels: np.ndarray) -> np.ndarray:
+        """Whether each label is one that the loss does not ignore."""
+        return np.full(len(labels), True) if self.ignored is None else labels != self.ignored
+
     def codes(self, y: np.ndarray) -> np.ndarray | None:
-        """Each row's position in `classes_`. None if a row can have several labels."""
-        if self._no_and_yes is None:
-            return label_codes(y.reshape(len(y)), self.classes_)
-        return label_codes(y, self._no_and_yes).argmax(axis=1) if self._exclusive else None
+        """Each step's position in `classes_`, or -1. None if it can have several labels."""
+        y = self.by_step(y)
+        if self._no_and_yes is not None:
+            return label_codes(y, self._no_and_yes).argmax(axis=1) if self._exclusive else None
+        codes, counted = np.full(len(y), -1), self.counts(y.reshape(len(y)))
+        codes[counted] = label_codes(y[counted], self.classes_)
+        return codes
 
     def recognises(self, y: np.ndarray) -> bool:
         labels = self.classes_ if self._no_and_yes is None else self._no_and_yes
-        return y.shape[1:] == self._row_shape and set(y.ravel().tolist()) <= set(labels.tolist())
+        known = {*labels.tolist(), self.ignored}
+        return y.shape[1:] == self._row_shape and set(y.ravel().tolist()) <= known
 
     def transform(self, y: np.ndarray) -> Any:
         if self._no_and_yes is not None and not (self._sparse and self._exclusive):
             return label_codes(y, self._no_and_yes).astype(np.float32)
         codes = np.asarray(self.codes(y))
-        if self._categorical:
-            return one_hot(codes, len(self.classes_)).astype(np.float32)
-        return codes[:, None].astype(np.float32)
+        if not self._categorical:
+            units = np.append(self._class_units(), self.ignored or 0)[codes]
+            return units.reshape(len(y), *self.steps, 1).astype(np.float32)
+        matrix = one_hot(codes, len(self.classes_)).astype(np.float32)
+        if not self.steps:
+            return matrix
+        return (matrix.toarray() if sparse.issparse(matrix) else matrix).reshape(
+            len(y), *self.steps, -1
+        )
 
     def inverse_transform(self, y: np.ndarray, return_proba: bool = False) -> np.ndarray:
-        y, count = y.reshape(len(y), -1), len(self.classes_)
+        y = y.reshape(len(y), *self.steps, -1)
         if self._logits:
-            y = (
-                special.softmax(y, axis=1)
-                if self._exclusive and y.shape[1] > 1
-                else special.expit(y)
-            )
-        if y.shape[1] == 1:
-            y = np.hstack([1 - y, y])
-        elif y.shape[1] > count:  # units for classes that the training rows lacked
-            y = y[:, :count] + np.finfo(np.float32).tiny
-            y /= y.sum(axis=1, keepdims=True)
+            exclusive = self._exclusive and y.shape[-1] > 1
+            y = special.softmax(y, axis=-1) if exclusive else special.expit(y)
+        if y.shape[-1] == 1:
+            y = np.concatenate([1 - y, y], axis=-1)
+        elif self._rounded or y.shape[-1] > len(self.classes_):  # units for classes that y lacked
+            y = y[..., self._class_units()] + np.finfo(np.float32).tiny
+            y /= y.sum(axis=-1, keepdims=True)
         if return_proba:
             return y
         if self._no_and_yes is None:
-            return self.classes_[y.argmax(axis=1)].reshape(-1, *self._row_shape)
-        chosen = y.argmax(axis=1)[:, None] == self.classes_ if self._exclusive else y > 0.5
+            return self.classes_[y.argmax(axis=-1)].reshape(-1, *self._row_shape)
+        chosen = y.argmax(axis=-1)[..., None] == self.classes_ if self._exclusive else y > 0.5
+        if self._no_and_yes.tolist() == [0, 1]:
+            return chosen.astype(int)
         return self._no_and_yes[chosen.astype(np.intp)]
+
+    def logits(self, y: np.ndarray, are_probabilities: bool) -> np.ndarray:
+        """The model's outputs as scores, on which zero parts no from yes."""
+        y = y.reshape(len(y), *self.steps, -1).astype(np.float64)
+        if not are_probabilities:
+            return y if self._logits else y - 0.5
+        y = y.clip(np.finfo(np.float32).tiny, 1 - np.finfo(np.float64).eps)
+        return np.log(y) if self._exclusive and y.shape[-1] > 1 else special.logit(y)
+
+    def by_class(self, logits: np.ndarray) -> np.ndarray:
+        """A column for each class, or for two classes the log-odds of the second."""
+        if logits.shape[-1] == 1:
+            return logits[..., 0]
+        logits = logits[..., self._class_units()]
+        binary = self._no_and_yes is None and len(self.classes_) == 2
+        return logits[..., 1] - logits[..., 0] if binary else logits
+
+    def _class_units(self) -> np.ndarray:
+        """The output unit of each class. None has the number that the loss ignores."""
+        units = np.arange(len(self.classes_) + 1)
+        return units[self.counts(units)][: len(self.classes_)]
 
 
 class NumberEncoder(BaseEstimator):
@@ -151,9 +220,6 @@ class NumberEncoder(BaseEstimator):
             "n_outputs_": self._row_shape[0] if self._row_shape else 1,
             "n_outputs_expected_": 1,
         }
-
-    def adapt(self, model: keras.Model) -> None:
-        """Any loss takes numbers as they are."""
 
     def recognises(self, y: np.ndarray) -> bool:
         return True
@@ -183,12 +249,10 @@ def as_arrays(encoded: Any) -> Any:
     return sparse.csr_array(encoded) if sparse.issparse(encoded) else np.asarray(encoded)
 
 
-def _gives_logits(model: keras.Model, loss: Any) -> bool:
-    if is_own(loss) or not isinstance(loss, keras.Loss) or not loss.get_config().get("from_logits"):
-        return False
-    # Keras lets such a loss follow a softmax or a sigmoid, whose output needs no second one.
-    last = model.layers[-1]
-    return name_of(getattr(last, "activation", last)) not in ("softmax", "sigmoid")
+def _has_steps(output: Shape, steps: tuple[int, ...]) -> bool:
+    return len(output) == len(steps) + 1 and all(
+        size in (None, wanted) for size, wanted in zip(output, steps, strict=False)
+    )
 
 
 def _units(model: keras.Model) -> int | None:

@@ -22,14 +22,14 @@ from skdl.estimators.inputs import (
     Data,
     check_input,
     check_same_rows,
-    check_sample_weight,
     engine_input,
     require_target,
     validation_arguments,
 )
 from skdl.estimators.progress import CallbackSupportMixin
 from skdl.estimators.splitting import hold_out
-from skdl.estimators.wrappers.building import layout_of
+from skdl.estimators.validation_scale import check_same_scale
+from skdl.estimators.wrappers.building import fixed_batch_size, layout_of
 from skdl.estimators.wrappers.encoders import FeatureEncoder, LabelEncoder, NumberEncoder, as_arrays
 from skdl.estimators.wrappers.options import (
     FitOptions,
@@ -38,8 +38,9 @@ from skdl.estimators.wrappers.options import (
     read_fit_options,
 )
 from skdl.estimators.wrappers.routing import watches_predict
-from skdl.estimators.wrappers.sharing import note_training
+from skdl.estimators.wrappers.sharing import claim
 from skdl.estimators.wrappers.storage import StoredWrapper
+from skdl.estimators.wrappers.weights import check_weights, weights_for_loss
 from skdl.text.sequences import TokenSequences
 
 _PRIVATE_STATE = ("_recipe", "_built", "_units")
@@ -115,17 +116,18 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
     ) -> Self:
         self._check_parameters()
         require_target(self, data.y)
-        report = {"X": data.X, "y": data.y}
         arguments = self._routed("fit") | kwargs
         callbacks = self._make_callbacks("fit", arguments.pop("callbacks", None))
         routed_weights = arguments.pop("sample_weight", None)
         data = data if data.weights is not None else replace(data, weights=routed_weights)
-        options = read_fit_options(arguments)
+        row_weights = data.weights if np.asarray(data.weights).ndim < 2 else None
+        report = {"X": data.X, "y": data.y, "sample_weight": row_weights, "given": given}
         continues = (check_flag("warm_start", self.warm_start) or partial) and self.initialized_
         with fitting.all_or_nothing(self, self.model_ if continues else None):
-            data = self._check_data(data, reset=False) if continues else self._start(data)
-            if not continues:
-                note_training(self.model_)
+            data = (
+                self._check_data(data, reset=False) if continues else self._start(data, callbacks)
+            )
+            options = read_fit_options(arguments, self.model_)
             self._ensure_compiled_model()
             self._adapt_target_encoder()
             rows, validation = self._split(data, given, options)
@@ -142,12 +144,13 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
                 keras_options=options.for_keras,
             )
             before = getattr(self, "history_", {}) if options.initial_epoch else {}
+            claim(self.model_, first=not hasattr(self, "history_"))
             report["show_bar"] = options.show_bar
             more = self._train(rows, validation, plan, report) if plan.epochs else {}
             self._keep_history(fitting.extended_history(before, more))
         return self
 
-    def _start(self, data: Data) -> Data:
+    def _start(self, data: Data, callbacks: object = None) -> Data:
         for name in vars(self).keys() - self.get_params(deep=False).keys():
             if name.endswith("_") or name in _PRIVATE_STATE:
                 delattr(self, name)
@@ -167,7 +170,7 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
             self.vocabulary_size_ = recipe["vocabulary_size_"] = X.vocabulary_size
             self._tokens = recipe["_tokens"] = X[:0]
         self._recipe = recipe
-        model = self._build_keras_model()
+        model = self._build_keras_model(callbacks)
         self.__dict__.pop("_tokens", None)
         self._keep_model(model)
         if default:
@@ -184,15 +187,17 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         self.__dict__.update(getattr(self.target_encoder_, "get_metadata", dict)())
 
     def _adapt_target_encoder(self) -> None:
-        if isinstance(getattr(self, "target_encoder_", None), LabelEncoder):
-            self.target_encoder_.adapt(self.model_)
+        if isinstance(encoder := getattr(self, "target_encoder_", None), LabelEncoder):
+            encoder.adapt(self.model_, self._layout)
+            self.__dict__.update(encoder.get_metadata())
 
     def _check_data(self, data: Data, *, reset: bool) -> Data:
         X = check_input(self, data.X, reset=reset)
-        y = None if data.y is None else self._check_target(data.y)
-        if y is not None:
-            check_same_rows(X, y)
-        return Data(X, y, check_sample_weight(data.weights, X.shape[0]), data.classes)
+        if data.y is None:
+            return Data(X)
+        y = self._check_target(data.y)
+        check_same_rows(X, y)
+        return Data(X, y, check_weights(data.weights, y), data.classes)
 
     def _check_target(self, y: Any) -> np.ndarray:
         y = y.toarray() if sparse.issparse(y) else y
@@ -207,14 +212,20 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         return as_arrays(self.feature_encoder_.transform(self._as_array(X)))
 
     def _encode(self, data: Data, training: Data, options: FitOptions) -> Rows:
-        y, weights = self.target_encoder_.transform(data.y), self._weights(data, training, options)
-        index = None if weights is None or weights.all() else np.flatnonzero(weights)
-        return Rows(self._features(data.X), as_arrays(y), weights, index)
+        y = as_arrays(self.target_encoder_.transform(data.y))
+        weights, index = self._weights(data, training, options), None
+        if weights is not None and not weights.all() and not fixed_batch_size(self.model_):
+            index = np.flatnonzero(weights.reshape(len(weights), -1).any(axis=1))
+        return Rows(self._features(data.X), y, weights_for_loss(weights, y, self.model_), index)
 
     def _weights(self, data: Data, training: Data, options: FitOptions) -> np.ndarray | None:
         if options.class_weight is not None:
             raise ValueError("class_weight is for classifiers. Use sample_weight instead.")
         return data.weights
+
+    def _scored_rows(self, y: np.ndarray, predicted: Any, weights: Any) -> tuple[Any, Any, Any]:
+        """The arguments of `scorer`."""
+        return y, predicted, weights
 
     def _strata(self, data: Data) -> np.ndarray | None:
         return None
@@ -227,10 +238,18 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         rows = self._encode(data, data, options)
         self._check_model_compatibility(rows.y)
         if given is not None:
-            return rows, self._encode(self._check_data(given, reset=False), data, options)
+            given = self._check_data(given, reset=False)
+            check_same_scale(data.X, given.X)
+            return rows, self._encode(given, data, options)
         if options.validation_data is not None:
-            return rows, self._keras_validation(*options.validation_data)
+            validation = self._keras_validation(*options.validation_data)
+            check_same_scale(rows.x, validation.x)
+            return rows, validation
         share = 0 if "validation_data" in options.for_keras else options.validation_split
+        if share and fixed_batch_size(self.model_):  # the order matters, so the last rows
+            order = rows.order()
+            first, last = np.split(order, [int(len(order) * (1 - share))])
+            return rows.subset(first), rows.subset(last)
         return hold_out(rows, share, self._seed, self._strata(data) if share else None)
 
     def _keras_validation(self, X: Any, y: Any, weights: Any = None) -> Rows:
@@ -242,21 +261,25 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         if isinstance(self.feature_encoder_, FeatureEncoder) and not keras.tree.is_nested(x):
             x = self._features(check_input(self, X, reset=False))
         check_same_rows(keras.tree.flatten(x)[0], keras.tree.flatten(y)[0], "Validation X and y")
-        return Rows(x, y, check_sample_weight(weights, count_rows(x)))
+        weights = check_weights(weights, keras.tree.flatten(y)[0])
+        return Rows(x, y, weights_for_loss(weights, y, self.model_))
 
     def _train(
         self, rows: Rows, validation: Rows | None, plan: Plan, report: dict[str, Any]
     ) -> dict[str, list[Any]]:
         return fitting.run_training(self, self.model_, rows, validation, plan, **report).history
 
-    def _predict_raw(self, X: Any, **kwargs: Any) -> Any:
+    def _checked_features(self, X: Any) -> Any:
         if not self.initialized_:
             check_is_fitted(self)
         if not hasattr(self, "target_encoder_"):
             raise ValueError(
                 "Predictions take the form of y, so call initialize with both X and y."
             )
-        x, model = self._features(check_input(self, X, reset=False)), self.model_
+        return self._features(check_input(self, X, reset=False))
+
+    def _predict_raw(self, X: Any, **kwargs: Any) -> Any:
+        x, model = self._checked_features(X), self.model_
         options = self._routed("predict") | kwargs
         options.pop("verbose", None)
         size = check_batch_size("batch_size", options.pop("batch_size", None))
@@ -268,10 +291,19 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         if watched or own_method or any(value is not None for value in options.values()):
             with fresh(self._make_callbacks("predict", more)) as callbacks, keras_predicting(model):
                 whole = take_batch(x, np.arange(count_rows(x)))
-                return model.predict(
-                    whole, batch_size=size, verbose=0, callbacks=callbacks, **options
+                outputs = model.predict(
+                    whole,
+                    batch_size=size or fixed_batch_size(model),
+                    verbose=0,
+                    callbacks=callbacks,
+                    **options,
                 )
+            return keras.tree.map_structure(_at_least_float32, outputs)
         return fitting.finite_outputs(model, x, size)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self.initialized_
+
+
+def _at_least_float32(output: np.ndarray) -> np.ndarray:
+    return output.astype(np.float32) if str(output.dtype).endswith("float16") else output

@@ -7,19 +7,22 @@ import functools
 import inspect
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
 from skdl.backend import in_keras, keras, private_random_state
 from skdl.engine.blueprint import repeats_layers
-from skdl.engine.serialization import pack_model, unpack_model
+from skdl.engine.serialization import pack_model, restore_state, unpack_model
 
 STATEFUL = (keras.Layer, keras.Optimizer, keras.Metric)
 _PARTS = (
     *(*STATEFUL, keras.Operation, keras.Loss, keras.Regularizer, keras.Initializer),
     *(keras.constraints.Constraint, keras.optimizers.schedules.LearningRateSchedule),
 )
+_UNDECAYED = "_exclude_from_weight_decay"  # an optimizer's set of the keys of variables
+_INCIDENTAL = ("name", "built", "stop_training", "stop_evaluating", "stop_predicting")
 
 
 def is_own(item: Any) -> bool:
@@ -37,14 +40,12 @@ def is_plain(value: Any) -> bool:
 def own_code(value: Any) -> list[Any]:
     """The user's classes and functions that a Keras object, or a list of them, is made of."""
     return [
-        part if inspect.isroutine(part) else type(part)
-        for part in _parts(value, set())
-        if is_own(part)
+        part if inspect.isroutine(part) else type(part) for part in parts_of(value) if is_own(part)
     ]
 
 
 def layers_in(model: keras.Model) -> list[keras.Layer]:
-    return [part for part in _parts(model, set()) if isinstance(part, keras.Layer)]
+    return [part for part in parts_of(model) if isinstance(part, keras.Layer)]
 
 
 def keras_objects(value: Any) -> list[Any]:
@@ -61,10 +62,18 @@ def fresh_copy(value: Any) -> Any:
         return type(value)(map(fresh_copy, value))
     if type(value) is dict:
         return {key: fresh_copy(item) for key, item in value.items()}
+    return rebuilt(value) if is_copied(value) else value
+
+
+def is_copied(value: object) -> bool:
     # A metric starts each epoch from zero, so one that may lack a full config can be shared.
-    if not isinstance(value, STATEFUL) or (isinstance(value, keras.Metric) and is_own(value)):
-        return value
-    return rebuilt(value)
+    return isinstance(value, STATEFUL) and not (isinstance(value, keras.Metric) and is_own(value))
+
+
+def strategy_scope(item: object) -> AbstractContextManager[object]:
+    """The `tf.distribute` scope in which a model was made, and its variables must be."""
+    strategy = getattr(item, "distribute_strategy", None)
+    return strategy.scope() if strategy else nullcontext()
 
 
 def rebuilt(item: Any, **settings: Any) -> Any:
@@ -72,8 +81,13 @@ def rebuilt(item: Any, **settings: Any) -> Any:
     try:
         packed = pack(item)
         packed["config"]["config"] |= settings
-        return unpack(packed)
-    except (TypeError, ValueError, NotImplementedError, OSError) as error:
+        with strategy_scope(item):
+            twin = unpack(packed)
+        compared = isinstance(item, keras.Layer | keras.Optimizer) and not settings
+        if compared and (differences := _traits(item) ^ _traits(twin)):
+            raise ValueError(f"The copy differs in {min(differences)}.")
+        return twin
+    except Exception as error:  # from any constructor of the user's
         raise ValueError(
             f"Each fit works on a copy of this {type(item).__name__}, but Keras cannot copy it. "
             "Give its custom parts a get_config method, or create it in a wrapper's build function."
@@ -89,10 +103,15 @@ def pack(item: Any) -> dict[str, Any]:
                 "for each place, or create the model in a build function."
             )
         packed = pack_model(item)
+        packed["paths"] = [variable.path for variable in item.variables]
+        if getattr(item, "compiled", False) and type(item).compile is keras.Model.compile:
+            # The config has the optimizer that `compile` was given, not the one that trains.
+            optimizer = keras.saving.serialize_keras_object(item.optimizer)
+            packed["config"]["compile_config"] |= {"optimizer": optimizer, "auto_scale_loss": False}
     else:
         with warnings.catch_warnings(action="ignore"):  # about lambdas
             packed = {"config": keras.saving.serialize_keras_object(item)}
-    owners = {_identity(part): part for part in _parts(item, set()) if isinstance(part, _PARTS)}
+    owners = {_identity(part): part for part in parts_of(item) if isinstance(part, _PARTS)}
     code: dict[str, Any] = {}
 
     def refer(function: Any) -> dict[str, Any]:
@@ -129,26 +148,85 @@ def pack(item: Any) -> dict[str, Any]:
         if code.setdefault(name, own) is not own and (name in named or inspect.isclass(own)):
             raise ValueError(f"{type(item).__name__} holds two different things called {name!r}.")
     attributes = {key: _unlisted(part) for key, part in owners.items()}
+    if getattr(item, "compiled", False) and any(_UNDECAYED in each for each in attributes.values()):
+        packed["keys"] = _optimizer_keys(item)
     return packed | {"code": code, "attributes": {k: v for k, v in attributes.items() if v}}
 
 
 def unpack(packed: Mapping[str, Any]) -> Any:
+    config = dict(packed["config"])
+    compiling = config.pop("compile_config", None)
     with keras.saving.custom_object_scope(packed["code"]), private_random_state():
         if "variables" in packed:
-            item = unpack_model(packed)
+            item = unpack_model({**packed, "config": config, "optimizer": None})
         else:
-            item = keras.saving.deserialize_keras_object(packed["config"], safe_mode=False)
-    for part in _parts(item, set()):
-        vars(part).update(packed["attributes"].get(_identity(part), {}))
+            item = keras.saving.deserialize_keras_object(config, safe_mode=False)
+        # `compile_from_config` would build the optimizer before it knows of paths and exclusions.
+        if compiling and type(item).compile is keras.Model.compile:
+            item.compile(**keras.saving.deserialize_keras_object(compiling, safe_mode=False))
+        elif compiling:
+            item.compile_from_config(compiling)
+        _restore_unlisted(item, packed)
+        if packed.get("optimizer") is not None:
+            restore_state(item, packed)
     refresh(item)
     return item
 
 
+def _restore_unlisted(item: Any, packed: Mapping[str, Any]) -> None:
+    """Optimizers may pick variables by path, and exclude them from weight decay by a key."""
+    variables = item.variables if "variables" in packed else ()
+    for variable, path in zip(variables, packed.get("paths", ()), strict=False):
+        vars(variable)["_path"] = path
+    moved = (
+        dict(zip(packed["keys"], _optimizer_keys(item), strict=True)) if "keys" in packed else {}
+    )
+    for part in parts_of(item):
+        attributes = dict(packed["attributes"].get(_identity(part), {}))
+        if _UNDECAYED in attributes:
+            attributes[_UNDECAYED] = {moved.get(key, key) for key in attributes[_UNDECAYED]}
+        vars(part).update(attributes)
+
+
+def _optimizer_keys(model: keras.Model) -> list[object]:
+    return [model.optimizer._var_key(variable) for variable in model.variables]
+
+
 def refresh(model: Any) -> None:
     """Let adapted layers, which compute from a cache of their variables, see new values."""
-    for part in _parts(model, set()):
+    for part in parts_of(model):
         if isinstance(part, keras.layers.Normalization):
             part.finalize_state()
+
+
+def _traits(item: keras.Layer | keras.Optimizer) -> set[str]:
+    """What a config may leave out or get wrong, as text that is the same for a true copy."""
+    traits = set()
+    for at, variable in enumerate(item.variables if isinstance(item, keras.Layer) else ()):
+        rules = [
+            (type(rule), _settings(rule)) for rule in (variable.constraint, variable.regularizer)
+        ]
+        device = getattr(variable.value, "device", None)
+        traits.add(f"variable {at}, {variable.path}: {variable.dtype} {device} {rules}")
+    for part in parts_of(item):
+        if is_own(part) or isinstance(part, keras.Layer | keras.Optimizer):
+            traits |= {f"{type(part).__name__}.{each}" for each in _settings(part)}
+    return traits
+
+
+def _settings(part: object) -> list[str]:
+    settings = []
+    for name, value in getattr(part, "__dict__", {}).items():
+        hidden = name.startswith("_")
+        if name in _INCIDENTAL or name.endswith("_function") or (hidden and not is_own(part)):
+            continue
+        if inspect.isfunction(value) and not hasattr(value, "__wrapped__"):
+            settings.append(f"{name}={value.__code__}")
+        elif isinstance(value, np.ndarray | np.generic):
+            settings.append(f"{name}={hash(value.tobytes())}")
+        elif type(value) in ((int, float) if hidden else (int, float, bool, str)):
+            settings.append(f"{name}={value!r}")
+    return sorted(settings)
 
 
 def _identity(part: Any) -> tuple[str, Any]:
@@ -157,11 +235,8 @@ def _identity(part: Any) -> tuple[str, Any]:
 
 def _unlisted(part: Any) -> dict[str, Any]:
     if isinstance(part, keras.Optimizer):
-        return {
-            k: v
-            for k, v in vars(part).items()
-            if "exclude_from_weight_decay" in k and "cache" not in k
-        }
+        found = {k: v for k, v in vars(part).items() if _UNDECAYED in k and "cache" not in k}
+        return found and found | {_UNDECAYED: set(found[_UNDECAYED])}  # not Keras's tracked set
     if not is_own(part) or not hasattr(part, "name"):
         return {}
     skipped = ("built", "compiled", "jit_compile", "stop_training")
@@ -179,8 +254,12 @@ def _is_own_function(value: Any) -> bool:
     return (inspect.isfunction(value) or isinstance(value, functools.partial)) and is_own(value)
 
 
-def _parts(item: Any, seen: set[int]) -> Iterator[Any]:
+def parts_of(item: object) -> Iterator[Any]:
     """Every Keras object, and every function of the user's, that `item` is made of."""
+    return _parts(item, set())
+
+
+def _parts(item: Any, seen: set[int]) -> Iterator[Any]:
     if id(item) in seen:
         return
     seen.add(id(item))

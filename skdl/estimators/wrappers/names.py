@@ -12,6 +12,15 @@ from skdl.estimators.wrappers.keras_copies import fresh_copy
 
 _SUPPLIED = ("meta", "compile_kwargs", "params")
 _NOT_OPTIONS = ("self", "x", "y")
+_STOPPING = (
+    " To stop early, set validation_split=0.1 and callbacks=[keras.callbacks.EarlyStopping("
+    'monitor="val_loss", patience=10, restore_best_weights=True)].'
+)
+# Parameters of the ready-made networks, which a wrapper spells otherwise.
+REMEDIES = dict.fromkeys(("early_stopping", "patience", "monitor"), _STOPPING) | {
+    "learning_rate": " To set the rate, use optimizer__learning_rate. If the build function "
+    "compiles the model, give it a learning_rate argument."
+}
 
 
 class Arguments:
@@ -53,18 +62,33 @@ def check_names(
         elif prefix == "model":
             valid = function.takes("params") if "__" in rest else function.takes_any
         elif prefix in KERAS_OPTIONS:
-            valid = rest.startswith("callbacks__")
+            valid = True  # until the model is known
         else:
             # A function that reads `params` may have prefixes of its own.
             invented = function.takes("params") and not suggest(prefix, prefixes)
             valid = prefix in prefixes or prefix in arguments or invented
         if not valid:
             routed = [f"{each}__{rest}" for each in prefixes if rest and each != prefix]
-            hint = suggest(name, known) or suggest(name, routed)
+            hint = REMEDIES.get(name) or suggest(name, known) or suggest(name, routed)
             if rest and prefix not in prefixes:
                 hint = suggest(name, routed) or hint
             raise ValueError(
                 f"Invalid parameter {name!r}.{hint} The build function's arguments are {arguments}."
+            )
+
+
+def check_model_options(names: Iterable[str], model: keras.Model) -> None:
+    """A model may override `fit`, `predict` or `compile`, with arguments of its own."""
+    for name in names:
+        method, _, rest = name.partition("__")
+        if method not in KERAS_OPTIONS or not rest or rest.startswith("callbacks__"):
+            continue
+        takes = Arguments(getattr(model, method))
+        if rest in _NOT_OPTIONS or not (rest in KERAS_OPTIONS[method] or takes.takes(rest)):
+            known = [f"{method}__{each}" for each in KERAS_OPTIONS[method] | takes.defaults]
+            raise ValueError(
+                f"Invalid parameter {name!r}: the model's {method} takes no such argument."
+                + (REMEDIES.get(rest) or suggest(name, known))
             )
 
 

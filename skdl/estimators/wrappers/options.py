@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from skdl.backend import keras
 from skdl.checks import check_flag, check_integer, check_number, suggest
 from skdl.estimators.settings import check_verbose, is_auto
-from skdl.estimators.wrappers.names import KERAS_OPTIONS
+from skdl.estimators.wrappers.building import fixed_batch_size
+from skdl.estimators.wrappers.names import KERAS_OPTIONS, REMEDIES, Arguments
 
 _KERAS_BATCH_SIZE = 32
 
@@ -24,18 +26,21 @@ class FitOptions:
     for_keras: dict[str, Any]
 
 
-def read_fit_options(given: dict[str, Any]) -> FitOptions:
-    defaults = KERAS_OPTIONS["fit"]
-    for name in given.keys() - defaults.keys():
-        raise TypeError(f"fit takes no argument {name!r}.{suggest(name, defaults)}")
-    rest = defaults | given
+def read_fit_options(given: dict[str, Any], model: keras.Model) -> FitOptions:
+    defaults, takes = KERAS_OPTIONS["fit"], Arguments(model.fit)
+    own = {name: value for name, value in given.items() if name not in defaults}
+    for name in own:
+        if not takes.takes(name) or name == "x":
+            hint = REMEDIES.get(name) or suggest(name, defaults | takes.defaults)
+            raise TypeError(f"fit takes no argument {name!r}.{hint}")
+    rest = {name: given.get(name, default) for name, default in defaults.items()}
     verbose, data = rest.pop("verbose"), rest["validation_data"]
     validation_size = check_batch_size("validation_batch_size", rest.pop("validation_batch_size"))
     size = check_batch_size("batch_size", rest.pop("batch_size"))
     taken = {
         "epochs": check_integer("epochs", rest.pop("epochs"), 0),
         "initial_epoch": check_integer("initial_epoch", rest.pop("initial_epoch"), 0),
-        "batch_size": None if size == -1 else size or _KERAS_BATCH_SIZE,
+        "batch_size": None if size == -1 else size or fixed_batch_size(model) or _KERAS_BATCH_SIZE,
         "shuffle": check_flag("shuffle", rest.pop("shuffle")),
         "show_bar": is_auto(verbose) or check_verbose(verbose),
         "validation_split": check_validation_split(rest.pop("validation_split")),
@@ -44,7 +49,7 @@ def read_fit_options(given: dict[str, Any]) -> FitOptions:
         else None,
         "class_weight": rest.pop("class_weight"),
     }
-    for_keras = {
+    for_keras = own | {
         name: value
         for name, value in rest.items()
         if value is not None and not (isinstance(value, Integral) and value == defaults[name])

@@ -6,13 +6,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.metaestimators import available_if
 
 from skdl.engine import Plan, Rows
-from skdl.estimators.inputs import Data, check_sample_weight
+from skdl.estimators.fitting import finite_outputs
+from skdl.estimators.inputs import Data
 from skdl.estimators.labels import check_same_classes, class_weights, label_codes
 from skdl.estimators.wrappers.encoders import LabelEncoder, NumberEncoder
 from skdl.estimators.wrappers.fitted import FittedWrapper
 from skdl.estimators.wrappers.options import FitOptions
+from skdl.estimators.wrappers.outputs import ends_in_squashed_dense, gives_probabilities
 from skdl.estimators.wrappers.scaling import (
     Folding,
     Units,
@@ -20,6 +23,7 @@ from skdl.estimators.wrappers.scaling import (
     losses_in_user_units,
     standardised,
 )
+from skdl.estimators.wrappers.weights import check_weights, spread
 
 
 class ClassifierRole(FittedWrapper):
@@ -40,8 +44,28 @@ class ClassifierRole(FittedWrapper):
         classes : array-like, default=None
             Every label that will ever occur. Needed if the first call's y lacks some.
         """
-        check_same_classes(classes, getattr(self, "classes_", None))
+        encoder, counted = getattr(self, "target_encoder_", None), classes
+        if classes is not None and isinstance(encoder, LabelEncoder):
+            counted = [label for label in classes if label != encoder.ignored]
+        check_same_classes(counted, getattr(self, "classes_", None))
         return self._partial_fit(Data(X, y, sample_weight, classes), kwargs)
+
+    @available_if(lambda self: isinstance(self.target_encoder, LabelEncoder))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log-odds behind `predict_proba`. For two classes, those of `classes_[1]`.
+
+        They do not saturate if the model ends in a Dense layer with a sigmoid or softmax, or if
+        its loss takes logits. Outputs that are no probabilities are only shifted, by one half.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or TokenSequences
+            Rows like those given to `fit`.
+        """
+        x, model, encoder = self._checked_features(X), self.model_, self.target_encoder_
+        if ends_in_squashed_dense(model):
+            return encoder.by_class(finite_outputs(model, x, logits=True))
+        return encoder.by_class(encoder.logits(self._predict_raw(X), gives_probabilities(model)))
 
     def _fit_target_encoder(self, data: Data) -> None:
         self.classes_ = None if data.classes is None else np.unique(data.classes)
@@ -49,7 +73,7 @@ class ClassifierRole(FittedWrapper):
 
     def _strata(self, data: Data) -> np.ndarray | None:
         if isinstance(self.target_encoder_, LabelEncoder):
-            return self.target_encoder_.codes(data.y)
+            return None if self.target_encoder_.steps else self.target_encoder_.codes(data.y)
         return (
             data.y if self.target_type_ in ("binary", "multiclass") and data.y.ndim == 1 else None
         )
@@ -60,16 +84,35 @@ class ClassifierRole(FittedWrapper):
             return data.weights
         encoder = self.target_encoder_
         if isinstance(encoder, LabelEncoder) and (codes := encoder.codes(data.y)) is not None:
+            known = np.asarray(encoder.codes(training.y))
+            given = spread(
+                1 if training.weights is None else training.weights,
+                (len(training.y), *encoder.steps),
+            )
+            counted = known >= 0
             weights = class_weights(
-                wanted, encoder.classes_, np.asarray(encoder.codes(training.y))
-            )[codes]
+                wanted, encoder.classes_, known[counted], given.ravel()[counted]
+            )
+            weights = weights[codes].reshape(len(data.y), *encoder.steps)
         elif data.y.ndim == 1:
             classes, codes = np.unique(training.y, return_inverse=True)
-            weights = class_weights(wanted, classes, codes)[label_codes(data.y, classes)]
+            weights = class_weights(wanted, classes, codes, training.weights)
+            weights = weights[label_codes(data.y, classes)]
         else:  # one dict for each column
             weights = compute_sample_weight(wanted, data.y)
-        weights = weights if data.weights is None else weights * data.weights
-        return check_sample_weight(weights, len(weights), "class_weight times sample_weight")
+        if data.weights is not None:
+            weights = weights * spread(data.weights, weights.shape)
+        return check_weights(weights, data.y, "class_weight times sample_weight")
+
+    def _scored_rows(self, y: np.ndarray, predicted: Any, weights: Any) -> tuple[Any, Any, Any]:
+        """Each step counts as a row, unless the loss ignores its label."""
+        encoder = self.target_encoder_
+        if not isinstance(encoder, LabelEncoder) or (not encoder.steps and encoder.ignored is None):
+            return y, predicted, weights
+        counted = encoder.counts(labels := encoder.by_step(y))
+        if weights is not None:
+            weights = spread(weights, (len(y), *encoder.steps)).ravel()[counted]
+        return labels[counted], encoder.by_step(predicted)[counted], weights
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -107,10 +150,13 @@ class RegressorRole(FittedWrapper):
         self, rows: Rows, validation: Rows | None, plan: Plan, report: dict[str, Any]
     ) -> dict[str, list[Any]]:
         trained = hasattr(self, "_units")
-        if not trained:
-            own = isinstance(self.target_encoder_, NumberEncoder)
-            possible = own and "validation_data" not in plan.keras_options
-            self._units = choose_units(self.scale_target, self.model_, rows, possible)
+        # Asked anew each time, as `model_` may have been changed or compiled again.
+        if not trained or self._units:
+            own_encoder = not isinstance(self.target_encoder_, NumberEncoder)
+            earlier = self._units if trained else None
+            self._units = choose_units(
+                self.scale_target, self.model_, rows, plan, earlier, own_encoder
+            )
         if (units := self._units) is None:
             return super()._train(rows, validation, plan, report)
         folding, watched = Folding(self.model_, units, folded=trained), bool(plan.callbacks)
@@ -118,7 +164,7 @@ class RegressorRole(FittedWrapper):
         plan = replace(
             plan,
             target_units=(offset, np.full_like(offset, units[1])),
-            callbacks=[folding, *plan.callbacks] if watched else (),
+            callbacks=[folding, *plan.callbacks, folding.last()] if watched else (),
         )
         folding.fold(watched)
         self._unfolded = not watched
@@ -126,7 +172,20 @@ class RegressorRole(FittedWrapper):
         history = super()._train(standardised(rows, units), validation, plan, report)
         folding.fold(True)
         del self._unfolded
-        return history if watched else history | losses_in_user_units(history, units)
+        if not watched:
+            history |= losses_in_user_units(history, units)
+            if record := getattr(self.model_, "history", None):
+                record.history |= history
+        return history
+
+    def _scored_rows(self, y: np.ndarray, predicted: Any, weights: Any) -> tuple[Any, Any, Any]:
+        """Each step is an output, as a column is. With a weight of its own, it is a row."""
+        if np.ndim(weights) > 1:
+            rows = np.size(weights)
+            return y.reshape(rows, -1), predicted.reshape(rows, -1), np.ravel(weights)
+        if y.ndim > 2:
+            return y.reshape(len(y), -1), predicted.reshape(len(y), -1), weights
+        return y, predicted, weights
 
     def _predict_raw(self, X: Any, **kwargs: Any) -> Any:
         outputs = super()._predict_raw(X, **kwargs)

@@ -10,10 +10,11 @@ import numpy as np
 
 from skdl.backend import keras
 from skdl.checks import check_flag
-from skdl.engine import Rows, variables
+from skdl.engine import Plan, Rows, variables
+from skdl.engine.data import take_batch
 from skdl.estimators.compiling import name_of
 from skdl.estimators.settings import is_auto
-from skdl.estimators.wrappers.keras_copies import is_own
+from skdl.estimators.wrappers.keras_copies import is_own, layers_in, parts_of
 
 # One offset for each column, one scale for all, and the factor that the scale puts on the loss.
 Units = tuple[np.ndarray, float, float]
@@ -21,30 +22,53 @@ Units = tuple[np.ndarray, float, float]
 _LOSS_POWERS = {"meansquarederror": 2, "meanabsoluteerror": 1}
 # Keras's initializers and learning rates suit a target within this factor of unit size.
 _COMFORTABLE = 10
+_OPTIMIZER_PENALTIES = (
+    *("weight_decay", "adam_weight_decay", "l1_regularization_strength"),
+    *("l2_regularization_strength", "l2_shrinkage_regularization_strength"),
+)
 
 
-def choose_units(scale_target: Any, model: keras.Model, rows: Rows, possible: bool) -> Units | None:
+def choose_units(
+    scale_target: object,
+    model: keras.Model,
+    rows: Rows,
+    plan: Plan,
+    earlier: Units | None,
+    own_encoder: bool,
+) -> Units | None:
+    """The units in which to train: the `earlier` ones, if training goes on."""
     auto = is_auto(scale_target)
     if not auto and not check_flag("scale_target", scale_target):
         return None
     loss = keras.losses.get(model.loss) if isinstance(model.loss, str) else model.loss
     power = None if is_own(loss) else _LOSS_POWERS.get(name_of(loss))
-    if not (possible and power and _ends_in_new_linear_layer(model, rows.y)):
-        if auto:
-            return None
-        raise ValueError(
-            "scale_target=True needs mean squared or absolute error as the loss, and a model that "
-            "ends in an untrained linear Dense layer with one unit for each column of y. For "
-            "other models use TransformedTargetRegressor."
+    if own_encoder or not power or not _ends_in_linear_layer(model, rows.y, new=not earlier):
+        needed = (
+            "mean squared or absolute error as the loss, and a model that ends in an untrained "
+            "linear Dense layer with one unit for each column of y"
         )
+    else:
+        offset, scale = earlier[:2] if earlier else _level_and_scale(rows)
+        if auto and 1 / _COMFORTABLE**2 <= scale <= _COMFORTABLE >= np.abs(offset).max():
+            return None
+        if _is_penalised(model, rows, plan.batch_size):
+            needed = "a model without regularizers, add_loss or weight decay"
+        elif "validation_data" in plan.keras_options or any(map(_looks_in, plan.callbacks)):
+            needed = "validation rows as arrays, and callbacks that act only between epochs"
+        else:
+            return offset, scale, scale**power
+    if auto:
+        return None
+    raise ValueError(f"scale_target=True needs {needed}. Otherwise use TransformedTargetRegressor.")
+
+
+def _level_and_scale(rows: Rows) -> tuple[np.ndarray, float]:
     y = rows.y[rows.order()].astype(np.float64)
     offset = y.mean(axis=0)
     scale = float(np.sqrt(y.var(axis=0).mean()))
     if scale <= 1e-12 * np.abs(offset).max():  # a constant target has only its size to go by
         scale = float(np.abs(offset).max()) or 1.0
-    if auto and 1 / _COMFORTABLE**2 <= scale <= _COMFORTABLE >= np.abs(offset).max():
-        return None
-    return offset, scale, scale**power
+    return offset, scale
 
 
 def standardised(rows: Rows, units: Units) -> Rows:
@@ -70,8 +94,9 @@ class Folding(keras.callbacks.Callback):
                 variables.write(self._weights, [kernel / scale, (bias - offset) / scale])
             self._folded = wanted
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self.fold(False)
+    def last(self) -> keras.callbacks.Callback:
+        """The callback that ends the list, and goes back to the standardised target."""
+        return keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: self.fold(False))
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.fold(True)
@@ -82,9 +107,43 @@ def losses_in_user_units(logs: dict[str, Any], units: Units) -> dict[str, Any]:
     return {k: np.multiply(logs[k], units[2]).tolist() for k in ("loss", "val_loss") if k in logs}
 
 
-def _ends_in_new_linear_layer(model: keras.Model, y: Any) -> bool:
+def _looks_in(callback: keras.callbacks.Callback) -> bool:
+    """Whether a callback would see the standardised weights or losses, inside an epoch."""
+    if isinstance(callback, keras.callbacks.ModelCheckpoint):
+        return callback.save_freq != "epoch"
+    if not is_own(callback) and not isinstance(callback, keras.callbacks.LambdaCallback):
+        return False  # such as TerminateOnNaN, to which the units are all the same
+    return any(
+        getattr(getattr(callback, hook), "__func__", None) is not stock
+        for hook, stock in vars(keras.callbacks.Callback).items()
+        if hook.startswith(("on_batch", "on_train_batch", "on_test"))
+    )
+
+
+def _is_penalised(model: keras.Model, rows: Rows, batch_size: int) -> bool:
+    """A penalty keeps its size when the loss is scaled, so the two would balance elsewhere."""
+    layers = layers_in(model)
+    optimizers = [part for part in parts_of(model.optimizer) if isinstance(part, keras.Optimizer)]
+    if (
+        any(weight.regularizer for weight in model.trainable_weights)
+        or any(layer.activity_regularizer for layer in layers)
+        or any(getattr(each, name, None) for each in optimizers for name in _OPTIMIZER_PENALTIES)
+    ):
+        return True
+    if not any(map(is_own, layers)):
+        return False
+    state = [
+        [v.value for v in kind]
+        for kind in (model.trainable_variables, model.non_trainable_variables)
+    ]
+    x = take_batch(rows.x, rows.order()[:batch_size])
+    return bool(model.stateless_call(*state, x, training=True, return_losses=True)[2])
+
+
+def _ends_in_linear_layer(model: keras.Model, y: Any, *, new: bool) -> bool:
     if is_own(model) or type(last := model.layers[-1]) is not keras.layers.Dense:
         return False
+    optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
     return (
         isinstance(y, np.ndarray)
         and len(model.outputs) == 1
@@ -93,6 +152,6 @@ def _ends_in_new_linear_layer(model: keras.Model, y: Any) -> bool:
         and last.activation is keras.activations.linear
         and len(last.trainable_weights) == 2
         and last.compute_dtype == "float32"
-        and not (last.kernel_constraint or last.bias_constraint or model.optimizer.use_ema)
-        and not variables.view(last.bias).any()
+        and not (last.kernel_constraint or last.bias_constraint or optimizer.use_ema)
+        and not (new and variables.view(last.bias).any())
     )

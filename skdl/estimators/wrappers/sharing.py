@@ -1,78 +1,89 @@
-"""Keeps a fit from training layers that a build function takes from a global or a closure."""
+"""Keeps fits apart when a build function hands out the same layers or optimizer again."""
 
-import copy
-import warnings
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
 
-from skdl.backend import keras, private_random_state
-from skdl.estimators.wrappers.keras_copies import fresh_copy, layers_in
+from skdl.backend import keras
+from skdl.estimators.wrappers.keras_copies import (
+    is_copied,
+    keras_objects,
+    layers_in,
+    rebuilt,
+    strategy_scope,
+)
+from skdl.estimators.wrappers.references import reachable
 
-_trained: weakref.WeakValueDictionary[int, keras.Variable] = weakref.WeakValueDictionary()
-
-
-class SharedLayersError(ValueError):
-    """A fit would have to train layers that are not its own."""
-
-
-def with_own_layers(build: Callable[[], keras.Model]) -> tuple[keras.Model, bool]:
-    """What `build` returns, and False. If each call returns the same layers, a copy and True."""
-    model, doubtful = _build_and_list_doubtful(build)
-    if any(id(weight) in _trained for weight in model.trainable_weights):
-        warnings.warn(
-            "The build function returned layers that an earlier fit has trained. In "
-            "cross-validation that makes the scores too high: create the layers anew in each call.",
-            stacklevel=1,
-        )
-    if not doubtful:
-        return model, False
-    before, shared = layers_in(model), set()
-    # A function that works only once gives no later fit its layers.
-    with private_random_state(), suppress(Exception):
-        shared = doubtful & _ids(build())
-    if layers_in(model) != before:
-        raise _refusal("each call adds layers to that model, or removes some")
-    if not shared:
-        return model, False
-    try:
-        twin = fresh_copy(model)
-    except ValueError as error:
-        raise _refusal(f"copying failed with {error.__cause__!r}") from error
-    if shared & _ids(twin):
-        raise _refusal("a constructor of yours puts them in every copy too")
-    return twin, True
+_trained: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
 
 
-def note_training(model: keras.Model) -> None:
-    """A function that caches the layers of its first call is found out only by the next fit."""
-    _trained.update({id(weight): weight for weight in model.trainable_weights})
+def private_model(
+    build: Callable[[], keras.Model], source: object, callbacks: object, wrapper: object
+) -> tuple[keras.Model, bool]:
+    """A model like the one from `build` for a fit to change, and whether it is a copy.
 
-
-def _build_and_list_doubtful(build: Callable[[], keras.Model]) -> tuple[keras.Model, set[int]]:
-    """The model, and the ids of the trainable layers that may be older than this call.
-
-    A new layer holds the global dtype policy itself, unless it names a dtype. So a copy of the
-    policy marks most new layers, and spares most functions a second call.
+    `source` is the user's function and its arguments. What they cannot get at after the call is
+    the fit's own already, so only a model or an optimizer that they still hold is copied.
     """
-    marker = copy.copy(keras.config.dtype_policy())
-    keras.config.set_dtype_policy(marker)
+    older = [(m, m.layers) for m in reachable(source).values() if isinstance(m, keras.Sequential)]
     model = build()
-    return model, {
-        id(layer)
-        for layer in layers_in(model)
-        if layer.dtype_policy is not marker
-        and layer.trainable
-        and (layer.trainable_weights or not layer.built)
-    }
+    if any(layers and each.layers != layers for each, layers in older):
+        raise ValueError(
+            "The build function adds layers to a model that was made outside it, or removes some, "
+            "so each fit would get another network. Create or load that model in the function."
+        )
+    kept, watched = reachable(source).keys(), reachable(callbacks, skip=wrapper).keys()
+    if kept & _changing(model) and (twin := _stand_in(model, set(watched))):
+        return twin, True
+    optimizers = _optimizers(model).keys()
+    if kept & optimizers and not watched & optimizers:
+        with suppress(ValueError), strategy_scope(model):
+            model.optimizer = rebuilt(model.optimizer)
+    return model, False
 
 
-def _ids(model: keras.Model) -> set[int]:
-    return set(map(id, layers_in(model)))
+def check_not_watched(parameters: object, callbacks: object, wrapper: object) -> None:
+    copied = [each for each in keras_objects(parameters) if is_copied(each)]
+    if copied and reachable(copied).keys() & reachable(callbacks, skip=wrapper).keys():
+        raise ValueError(
+            "A callback holds part of a model, layer, optimizer or metric that is a parameter of "
+            "the wrapper, but each fit trains a copy of that. Use self.model in the callback."
+        )
 
 
-def _refusal(reason: str) -> SharedLayersError:
-    return SharedLayersError(
-        "The build function uses trainable layers that were made outside it, which would leak "
-        f"from fit to fit. A copy is no help, as {reason}. Create or load them in the function."
-    )
+def claim(model: keras.Model, *, first: bool) -> None:
+    """Note that the model is about to be trained. Its `first` fit must find nothing so noted."""
+    parts = {id(weight): weight for weight in model.trainable_weights} | _optimizers(model)
+    if first and any(key in _trained for key in parts):
+        raise ValueError(
+            "The build function returned layers or an optimizer that an earlier fit has trained, "
+            "and that skdl could not copy. Create or load them anew in each call. Or make a copy "
+            "possible: give custom layers a complete get_config, and let callbacks and other code "
+            "reach layers through self.model, not through global variables."
+        )
+    _trained.update(parts)
+
+
+def _stand_in(model: keras.Model, watched: set[int]) -> keras.Model | None:
+    """A copy, if it would train as the model does under callbacks that hold the `watched`."""
+    try:
+        twin = rebuilt(model)
+    except ValueError:
+        return None
+    in_twin = reachable(twin).keys()
+    left_behind = watched & reachable(model).keys() - in_twin
+    # A closure or a constructor may lead from the copy back to the original.
+    return None if left_behind or in_twin & _changing(model) else twin
+
+
+def _changing(model: keras.Model) -> set[int]:
+    """What training changes: weights that are not frozen, dropout seeds and stateful layers."""
+    layers = layers_in(model)
+    frozen = {id(weight) for layer in layers if not layer.trainable for weight in layer.weights}
+    stateful = [layer for layer in layers if getattr(layer, "stateful", False)]
+    return {*map(id, model.variables)} - frozen | {*map(id, model.trainable_weights + stateful)}
+
+
+def _optimizers(model: keras.Model) -> dict[int, object]:
+    found = reachable(getattr(model, "optimizer", None))
+    return {key: each for key, each in found.items() if isinstance(each, keras.Optimizer)}

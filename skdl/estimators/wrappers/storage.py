@@ -69,7 +69,7 @@ class StoredWrapper(VersionedEstimator):
         builder = object.__new__(type(self))
         _thaw_code(recipe := dict(state["_recipe"]))
         builder.__dict__.update(recipe)
-        model = builder._build_keras_model(reopens=True)
+        model = builder._build_keras_model()
         if [v.shape for v in model.variables] != [v.shape for v in stored["variables"]]:
             raise ValueError(
                 "This model has custom parts, so it is opened by calling its build function, "
