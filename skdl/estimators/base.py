@@ -194,7 +194,7 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
         self.settings_ = {
             **network_settings(settings, self._network.optimizer),
             **self._family_settings(X),
-            "loss": loss if is_auto(self.loss) else self.loss,
+            **({"loss": loss} if is_auto(self.loss) else {}),
         }
         self.history_: dict[str, list[Any]] = {}
         self.n_iter_ = 0

@@ -55,9 +55,12 @@ def _sketch(part: Matrix) -> np.ndarray:
     if sparse.issparse(part):
         return part @ random.random(width, np.float32)
     columns = np.sort(random.choice(width, min(width, _SKETCHED_COLUMNS), replace=False))
-    values = part[:, *np.unravel_index(columns, part.shape[1:])]
+    where: tuple[slice | np.ndarray, ...] = (
+        slice(None),
+        *np.unravel_index(columns, part.shape[1:]),
+    )
     # Not a matrix product, which rounds a row by its place.
-    return (values * random.random(len(columns))).sum(axis=1)
+    return (part[where] * random.random(len(columns))).sum(axis=1)
 
 
 def _digest(parts: list[Matrix], row: int) -> bytes:

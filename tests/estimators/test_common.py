@@ -17,7 +17,6 @@ EXPECTED_FAILURES = {
 _ROUNDING = "float32 products round a row by its place in the batch, and the check allows 1e-7"
 FAILURES_BY_ROUNDING = {
     "check_methods_sample_order_invariance": _ROUNDING,
-    "check_methods_subset_invariance": _ROUNDING,
 }
 EPOCHS = 20
 
