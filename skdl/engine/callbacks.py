@@ -51,17 +51,25 @@ def _has_any(callback: Callback, hooks: Iterable[str]) -> bool:
 def fresh(
     callbacks: Sequence[Callback], saved_model: keras.Model | None = None
 ) -> Iterator[list[Callback]]:
-    """The callbacks for one fit, with nothing left in Keras's own from an earlier one.
+    """The callbacks for one fit. Keras's own have forgotten the last one, and will show this."""
+    with borrowed(callbacks) as ready, ExitStack() as stack:
+        for callback in ready:
+            _forget_results(callback)
+            if saved_model is not None and isinstance(callback, keras.callbacks.ModelCheckpoint):
+                stack.enter_context(_tied_to(saved_model, callback))
+        yield ready
 
-    Afterwards they show this fit's results, but hold no model or file, so they clone and pickle.
-    A callback that another fit is using is copied, and goes on showing that other fit.
+
+@contextmanager
+def borrowed(callbacks: Sequence[Callback]) -> Iterator[list[Callback]]:
+    """The callbacks for one call of Keras. Afterwards they hold no model or file, so they pickle.
+
+    One that another thread is using is copied, and goes on showing that thread's results.
     """
     with ExitStack() as stack:
         ready = [stack.enter_context(_claimed(callback)) for callback in callbacks]
         for callback in ready:
-            stack.enter_context(_started_afresh(callback))
-            if saved_model is not None and isinstance(callback, keras.callbacks.ModelCheckpoint):
-                stack.enter_context(_tied_to(saved_model, callback))
+            stack.enter_context(_tidied(callback))
         yield ready
 
 
@@ -81,14 +89,17 @@ def _claimed(callback: Callback) -> Iterator[Callback]:
             del _in_use[id(callback)]
 
 
-@contextmanager
-def _started_afresh(callback: Callback) -> Iterator[None]:
+def _forget_results(callback: Callback) -> None:
     # The other stock callbacks clear their results when training begins.
     if isinstance(callback, keras.callbacks.History):
         callback.history = {}
     elif isinstance(callback, _CHECKPOINTS):
         # Keras keeps this argument only as the first `best`, which a fit overwrites.
         callback.best = vars(callback).setdefault("initial_value_threshold", callback.best)
+
+
+@contextmanager
+def _tidied(callback: Callback) -> Iterator[None]:
     before = _working_state(callback)
     try:
         yield

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from skdl import engine
+from skdl import KerasClassifier, engine
 from skdl.backend import keras, private_random_state
 from skdl.engine import Plan, Rows
 
@@ -99,6 +99,15 @@ def test_a_history_callback_holds_one_fit():
     for _ in range(2):
         logs = train(network(), history)
     assert_same_logs(history.history, logs)
+
+
+def test_a_prediction_leaves_the_results_of_the_fit():
+    history, watcher = callbacks.History(), callbacks.SwapEMAWeights()
+    net = KerasClassifier(
+        lambda: network(use_ema=True), callbacks=[watcher, history], epochs=2, verbose=0
+    )
+    net.fit(X, Y[:, 0]).predict(X)
+    assert history.history["loss"] == net.history_["loss"]
 
 
 @pytest.mark.parametrize("on_epoch", [False, True])

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skdl.backend import keras
 from skdl.checks import check_flag
 from skdl.engine import Plan, Rows
-from skdl.engine.callbacks import fresh
+from skdl.engine.callbacks import borrowed
 from skdl.engine.data import count_rows, take_batch
 from skdl.engine.inference import keras_predicting
 from skdl.estimators import fitting
@@ -289,7 +289,10 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         watched = any(listeners) and watches_predict(listeners)
         own_method = type(model).predict is not keras.Model.predict
         if watched or own_method or any(value is not None for value in options.values()):
-            with fresh(self._make_callbacks("predict", more)) as callbacks, keras_predicting(model):
+            with (
+                borrowed(self._make_callbacks("predict", more)) as callbacks,
+                keras_predicting(model),
+            ):
                 whole = take_batch(x, np.arange(count_rows(x)))
                 outputs = model.predict(
                     whole,
