@@ -66,8 +66,8 @@ class Session:
         sources = self.program.model.metrics_variables
         if len(self.model.metrics_variables) != len(sources):
             build_metrics(self.model, rows)
-        for source, target in zip(sources, self.model.metrics_variables, strict=True):
-            driver.copy_value(source, target)
+        # Real copies: under JAX, Keras deletes the arrays that it is given.
+        variables.write(self.model.metrics_variables, variables.read(sources))
 
     def _settle(self, spare: np.ndarray) -> np.ndarray:
         """The decay since the last push. It exceeds one when earlier weights were restored."""

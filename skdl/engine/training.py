@@ -19,6 +19,7 @@ from skdl.engine.reuse import checkpoints_for, explain_no_reuse
 from skdl.engine.routes import Route, choose_route
 from skdl.engine.session import Session, open_session
 from skdl.engine.supervisor import Supervisor
+from skdl.engine.variables import unshare_averages
 
 
 def train(
@@ -53,6 +54,7 @@ def train(
             progress = fit_with_keras(model, rows, plan, validation, checkpoints)
         else:
             progress = _fit_compiled(model, route, sets, plan, checkpoints)
+    unshare_averages(model)
     if checkpoints:
         _keep_history(model, plan, progress)
     return progress

@@ -13,6 +13,13 @@ def state_variables(model: keras.Model) -> list[keras.Variable]:
     return [*model.variables, *model.optimizer.variables]
 
 
+def unshare_averages(model: keras.Model) -> None:
+    """On JAX, averaged weights end as the optimizer's own arrays, which `predict` would delete."""
+    slots = {id(variable.value) for variable in model.optimizer.variables}
+    shared = [variable for variable in model.trainable_variables if id(variable.value) in slots]
+    write(shared, read(shared))
+
+
 def training_bytes(model: keras.Model) -> int:
     """Roughly: the weights, and two optimizer slots for each."""
     return 12 * model.count_params()

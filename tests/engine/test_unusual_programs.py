@@ -123,6 +123,13 @@ def test_mixed_precision(policy):
     compare(build, tolerance=0.03)
 
 
+def test_averaged_weights_outlast_a_prediction():
+    model = compiled(layers.Dense(2), optimizer=optimizers.SGD(use_ema=True))
+    engine.train(model, Rows(X, Y), Plan(epochs=1, batch_size=8, seed=0))
+    model.predict(X, verbose=0)
+    np.testing.assert_array_equal(model.optimizer.variables[-1].numpy(), model.get_weights()[-1])
+
+
 def test_several_steps_an_execution_stay_within_their_epoch():
     def build():
         return compiled(layers.Dense(2), steps_per_execution=2)
