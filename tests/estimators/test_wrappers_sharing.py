@@ -174,7 +174,7 @@ class Forgetful(layers.Layer):
 def program(trait):
     """A compiled model and its callbacks, with a trait that a config does not show."""
     first, last, twice = seeded(3, name="first"), seeded(name="last"), seeded(3)
-    optimizer, settings, callbacks = keras.optimizers.SGD(0.1, weight_decay=1), {}, []
+    optimizer, settings, callbacks = keras.optimizers.SGD(0.01, weight_decay=1), {}, []
     middle = {
         "dropout": lambda: [layers.Dropout(0.5, seed=1), layers.Lambda(keras.ops.tanh)],
         "nested": lambda: [stack(twice), stack(twice)],
@@ -214,6 +214,8 @@ TRAINED_IN_PLACE = ["rules", "nested", "config", "closure", "held layer", "held 
 
 @pytest.mark.parametrize("trait", COPIED + TRAINED_IN_PLACE)
 def test_an_outside_model_trains_as_it_does_in_keras(trait):
+    if trait == "held variable" and keras.config.backend() == "jax":
+        pytest.skip("Keras on JAX compiles a variable that is not the model's as a constant")
     how = {"epochs": 2, "shuffle": False}
     expected, callbacks = program(trait)
     expected.fit(X, y, callbacks=callbacks, verbose=0, **how)

@@ -21,6 +21,7 @@ _PARTS = (
     *(*STATEFUL, keras.Operation, keras.Loss, keras.Regularizer, keras.Initializer),
     *(keras.constraints.Constraint, keras.optimizers.schedules.LearningRateSchedule),
 )
+_SCALARS = {type(None), bool, int, float, str}
 _UNDECAYED = "_exclude_from_weight_decay"  # an optimizer's set of the keys of variables
 _INCIDENTAL = ("name", "built", "stop_training", "stop_evaluating", "stop_predicting")
 
@@ -275,7 +276,8 @@ def _parts(item: Any, seen: set[int]) -> Iterator[Any]:
         yield item
         children = [value for name, value in vars(item).items() if not name.endswith("_function")]
     for child in children:
-        yield from _parts(child, seen)
+        if type(child) not in _SCALARS:
+            yield from _parts(child, seen)
 
 
 def _nodes(config: Any) -> Iterator[dict[str, Any]]:

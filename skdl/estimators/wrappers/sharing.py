@@ -32,7 +32,9 @@ def private_model(
             "The build function adds layers to a model that was made outside it, or removes some, "
             "so each fit would get another network. Create or load that model in the function."
         )
-    kept, watched = reachable(source).keys(), reachable(callbacks, skip=wrapper).keys()
+    if not (kept := reachable(source).keys()):
+        return model, False
+    watched = reachable(callbacks, skip=wrapper).keys()
     if kept & _changing(model) and (twin := _stand_in(model, set(watched))):
         return twin, True
     optimizers = _optimizers(model).keys()
