@@ -18,13 +18,14 @@ _ROUNDING = "float32 products round a row by its place in the batch, and the che
 FAILURES_BY_ROUNDING = {
     "check_methods_sample_order_invariance": _ROUNDING,
 }
-EPOCHS = 20
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("cls", ESTIMATORS)
 def test_scikit_learn_checks(cls):
-    results = check_estimator(cls(epochs=EPOCHS), on_fail=None, on_skip=None)
+    # One check hides the only telling value early in a series, which an LSTM is slow to find.
+    epochs = 100 if cls.__name__ == "LSTMRegressor" else 20
+    results = check_estimator(cls(epochs=epochs), on_fail=None, on_skip=None)
     ran = {result["check_name"] for result in results}
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert len(ran) > 40
