@@ -12,13 +12,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
+from skdl.environment import prepare_back_ends
+
 __all__ = ["in_keras", "keras", "ops", "private_random_state", "quiet_retracing", "random_lock"]
 
 
 @contextmanager
 def _quiet_start() -> Iterator[None]:
-    # A search's workers inherit the level, and must start as quietly.
-    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3" or sys.__stderr__ is None:
+    if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3" or sys.__stderr__ is None:
         yield
         return
     # TensorFlow writes some notices to the descriptor before it reads that variable.
@@ -62,17 +63,7 @@ def _explained_failure() -> Iterator[None]:
         raise ImportError(f"Keras or its back end could not be imported: {error}") from error
 
 
-# By default each process claims a whole GPU, which leaves none for other workers.
-os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-# XLA leaves AVX-512 unused unless asked. Other processors ignore this.
-if "prefer_vector_width" not in (_flags := os.environ.get("XLA_FLAGS", "")):
-    os.environ["XLA_FLAGS"] = f"{_flags} --xla_cpu_prefer_vector_width=512".strip()
-# joblib and Dask give each worker its share of the cores through OpenMP's variable.
-if os.environ.get("OMP_NUM_THREADS", "").isdigit():
-    for _variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "PJRT_NPROC"):
-        os.environ.setdefault(_variable, os.environ["OMP_NUM_THREADS"])
-
+prepare_back_ends()
 with _quiet_start(), _explained_failure(), _paused_collector():
     import keras
     from keras import ops

@@ -5,87 +5,137 @@ does not depend on the number of rows, and the data is never copied or sent to a
 """
 
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum, auto
 
 import numpy as np
 
+from skdl.aliases import Nested, Source
 from skdl.backend import keras
-from skdl.engine.data import Ragged, Rows, aligned, bucket, device_dtype, row_bytes, take
+from skdl.engine.data import Rows, aligned, bucket, device_dtype, row_bytes
 from skdl.engine.drivers import driver
+from skdl.graph.rows import Ragged, take
 
 _MAX_STEPS = 512
 _CPU_CHUNK_BYTES = 2**22
 _GPU_CHUNK_BYTES = 2**26
 
-Chunk = dict[str, Any]
+
+class ShortBatch(Enum):
+    """What becomes of an epoch's last batch, if it has too few rows."""
+
+    FILLED = auto()  # with rows of weight zero
+    SCORED_APART = auto()  # filled for the layers, but the loss and metrics get its real rows
+    EXACT = auto()  # it has a program of its own
 
 
 @dataclass(frozen=True)
-class Padding:
-    """How batches are brought to one shape."""
+class Feed:
+    """How one input is brought to one shape."""
 
-    capacity: int | None = None  # packed entries in a batch
-    width: int | None = None  # columns of a dense input
-    dtype: str | None = None  # of a dense input
+    dtype: np.dtype
+    width: int | None = None  # the columns of a dense input, spare ones included
+    capacity: int | None = None  # the entries in a batch of a packed input
 
 
-def padded_chunks(
-    rows: Rows, order: np.ndarray, size: int, padding: Padding, step_limit: Callable[[], int]
+@dataclass
+class Chunk:
+    # Arrays of (slots, ...), of which the first `steps` are in use.
+    inputs: list[Nested]  # a packed input is a dict of its entries' "rows", "ids" and "values"
+    targets: list[Nested]  # y, then any sample weights
+    counts: np.ndarray  # of each batch's real rows
+    size: int  # of a batch, filler included
+    steps: int
+    ends_epoch: bool
+    lags: dict[int, np.ndarray] | None = None  # see `lazy_adam`
+
+
+def cut_epoch(
+    rows: Rows,
+    order: np.ndarray,
+    size: int,
+    feeds: Sequence[Feed],
+    short: ShortBatch,
+    step_limit: Callable[[], int],
 ) -> Iterator[Chunk]:
-    """Chunks in which a short last batch is filled up with rows that `counts` disowns."""
-    batches = np.resize(order, (math.ceil(len(order) / size), size))
-    counts = np.minimum(len(order) - size * np.arange(len(batches)), size).astype(np.int32)
-    input_bytes = 12 * padding.capacity if padding.capacity else size * _dense_bytes(rows, padding)
-    depth = _depth(input_bytes + size * row_bytes(rows.y))
-    loads = np.zeros(len(batches), int)
-    if padding.capacity:
-        loads = np.add.reduceat(rows.x.lengths(order), np.arange(0, len(order), size))
-    overfull = loads > (padding.capacity or 0)
+    """`rows.x` is a list, with a feed for each of its items."""
+    starts = np.arange(0, len(order), size)
+    counts = np.minimum(len(order) - starts, size).astype(np.int32)
+    batches = np.resize(order, (len(starts), size))
+    inputs = list(zip(rows.x, feeds, strict=True))
+    loads = [np.add.reduceat(x.lengths(order), starts) if f.capacity else 0 for x, f in inputs]
+    # A batch with an unusually long text gets a roomier chunk to itself.
+    overfull = np.zeros(len(batches), bool)
+    for load, feed in zip(loads, feeds, strict=True):
+        overfull |= load > (feed.capacity or 0)
+    alone = overfull | ((counts < size) & (short is not ShortBatch.FILLED))
+    depth = _depth(size * row_bytes(rows.y) + sum(_batch_bytes(*each, size) for each in inputs))
     start = 0
     while start < len(batches):
-        # A batch with an unusually long text gets a roomier chunk to itself.
-        stop = start + 1 if overfull[start] else start + min(depth, step_limit())
-        stop = start + max(int(np.append(overfull[start:stop], True).argmax()), 1)
-        index, slots = batches[start:stop], 1 if overfull[start] else depth
-        if padding.capacity:
-            capacity = bucket(loads[start], 1) if overfull[start] else padding.capacity
-            real = index.ravel()[: counts[start:stop].sum()]
-            x: Any = pack(rows.x, real, size, capacity, slots)
-        else:
-            x = _stack(rows.x, index, slots, padding)
-        yield {
-            "data": (x, *(_stack(part, index, slots) for part in rows.parts[1:])),
-            "counts": np.resize(counts[start:stop], slots),
-            "control": np.array([stop - start, stop == len(batches)], np.int32),
-        }
+        stop = start + min(depth, step_limit())
+        stop = start + max(int(np.append(alone[start:stop], True).argmax()), 1)
+        real = batches[start:stop].ravel()[: counts[start:stop].sum()]
+        exact = short is ShortBatch.EXACT and counts[start] < size
+        index, slots = (real[None], 1) if exact else (batches[start:stop], depth)
+        slots = 1 if overfull[start] else slots
+        stacks = [
+            _pack(x, real, index.shape[1], _room(feed.capacity, load[start]), slots)  # type: ignore[index]
+            if feed.capacity
+            else _stack(x, index, slots, feed)
+            for (x, feed), load in zip(inputs, loads, strict=True)
+        ]
+        targets = keras.tree.map_structure(
+            lambda part, index=index, slots=slots: _stack(
+                part, index, slots, Feed(device_dtype(part))
+            ),
+            list(rows.parts[1:]),
+        )
+        counted = np.resize(counts[start:stop], slots)
+        yield Chunk(stacks, targets, counted, index.shape[1], stop - start, stop == len(batches))
         start = stop
 
 
-def exact_chunks(
-    rows: Rows, order: np.ndarray, size: int, step_limit: Callable[[], int]
-) -> Iterator[Chunk]:
-    """Chunks for models that padding could mislead: a short last batch comes on its own."""
-    depth = _depth(size * row_bytes(rows.parts))
-    start = 0
-    while start < len(order):
-        left = len(order) - start
-        steps, count = max(min(left // size, depth, step_limit()), 1), min(size, left)
-        index = order[start : start + steps * count].reshape(steps, count)
-        slots = depth if count == size else 1
-        start += index.size
-        yield {
-            "data": keras.tree.map_structure(
-                lambda part, index=index, slots=slots: _stack(part, index, slots), rows.parts
-            ),
-            "counts": np.full(slots, count, np.int32),
-            "control": np.array([steps, start == len(order)], np.int32),
-        }
+def usual_capacity(source: Ragged, index: np.ndarray, size: int) -> int:
+    """Entries that hold nearly every shuffled batch. A few huge rows do not raise it."""
+    lengths = source.lengths(index)
+    typical = np.minimum(lengths, 4 * np.quantile(lengths, 0.99))
+    likely = size * typical.mean() + (4.5 * math.sqrt(size) + 2) * typical.std()
+    capacity = min(likely, np.sort(typical)[-size:].sum())
+    if source.values is None:
+        return bucket(max(capacity, 256), 4)
+    # An unused entry of a sparse matrix costs far less than an unused token.
+    return bucket(max(capacity, 384), 2 if capacity < 4096 else 8)
 
 
-def pack(source: Ragged, index: np.ndarray, size: int, capacity: int, slots: int) -> Chunk:
+def read_ahead(chunks: Iterator[Chunk], passes: int) -> Generator[Chunk, None, None]:
+    """Cut each chunk while the one before it is being computed, over that many passes."""
+    chunk = next(chunks)
+    with ThreadPoolExecutor(1) as cutter:
+        while passes := passes - chunk.ends_epoch:
+            coming = cutter.submit(next, chunks)
+            yield chunk
+            chunk = coming.result()
+    yield chunk
+
+
+def _room(capacity: int, load: int) -> int:
+    return capacity if load <= capacity else bucket(load, 1)
+
+
+def _batch_bytes(source: Source, feed: Feed, size: int) -> int:
+    if feed.capacity:
+        return 12 * feed.capacity
+    return size * (4 * feed.width if feed.width else row_bytes(source))
+
+
+def _depth(batch_bytes: int) -> int:
+    budget = _CPU_CHUNK_BYTES if driver.on_cpu() else _GPU_CHUNK_BYTES
+    return max(min(budget // batch_bytes, _MAX_STEPS), 1)
+
+
+def _pack(source: Ragged, index: np.ndarray, size: int, capacity: int, slots: int) -> Nested:
     """Lay each batch of `size` rows end to end, in one line of `capacity` entries.
 
     The rest of a line is one more row, numbered `size`, of arbitrary entries that nothing reads.
@@ -109,47 +159,12 @@ def pack(source: Ragged, index: np.ndarray, size: int, capacity: int, slots: int
     return packed
 
 
-def usual_capacity(source: Ragged, index: np.ndarray, size: int) -> int:
-    """Entries that hold nearly every shuffled batch. A few huge rows do not raise it."""
-    lengths = source.lengths(index)
-    typical = np.minimum(lengths, 4 * np.quantile(lengths, 0.99))
-    likely = size * typical.mean() + (4.5 * math.sqrt(size) + 2) * typical.std()
-    capacity = min(likely, np.sort(typical)[-size:].sum())
-    if source.values is None:
-        return bucket(max(capacity, 256), 4)
-    # An unused entry of a sparse matrix costs far less than an unused token.
-    return bucket(max(capacity, 384), 2 if capacity < 4096 else 8)
-
-
-def read_ahead(chunks: Iterator[Chunk], passes: int) -> Generator[Chunk, None, None]:
-    """Cut each chunk while the one before it is being computed, over that many passes."""
-    chunk = next(chunks)
-    with ThreadPoolExecutor(1) as cutter:
-        while passes := passes - int(chunk["control"][1]):
-            coming = cutter.submit(next, chunks)
-            yield chunk
-            chunk = coming.result()
-    yield chunk
-
-
-def _dense_bytes(rows: Rows, padding: Padding) -> int:
-    return 4 * padding.width if padding.width else row_bytes(rows.x)
-
-
-def _depth(batch_bytes: int) -> int:
-    budget = _CPU_CHUNK_BYTES if driver.on_cpu() else _GPU_CHUNK_BYTES
-    return max(min(budget // batch_bytes, _MAX_STEPS), 1)
-
-
-def _stack(
-    source: Any, index: np.ndarray, slots: int, padding: Padding | None = None
-) -> np.ndarray:
+def _stack(source: Source, index: np.ndarray, slots: int, feed: Feed) -> np.ndarray:
     """Rows as (slots, batch, ...). Slots beyond `len(index)` are never read."""
-    width, dtype = (padding.width, padding.dtype) if padding else (None, None)
-    shape = source.shape[1:] if width is None else (width,)
-    stack = aligned((slots, index.shape[1], *shape), np.dtype(dtype or device_dtype(source)))
+    shape = source.shape[1:] if feed.width is None else (feed.width,)
+    stack = aligned((slots, index.shape[1], *shape), feed.dtype)
     filled = stack[: len(index)].reshape(index.size, *shape)
-    if width is not None:
+    if feed.width is not None:
         filled[:, source.shape[1] :] = 0
         filled = filled[:, : source.shape[1]]
     direct = isinstance(source, np.ndarray) and source.dtype == stack.dtype

@@ -1,4 +1,4 @@
-"""The kinds of input that the engine takes, and how rows are picked from each."""
+"""The rows of a fit, and the arrays in which they travel."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,42 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skdl.backend import keras
-
-
-@dataclass(frozen=True)
-class Ragged:
-    """Rows of unequal length, end to end: token ids, or a sparse matrix's entries."""
-
-    ids: np.ndarray
-    offsets: np.ndarray
-    width: int
-    values: np.ndarray | None = None
-
-    @classmethod
-    def from_csr(cls, matrix: Any) -> "Ragged":
-        return cls(matrix.indices, matrix.indptr, matrix.shape[1], matrix.data)
-
-    @classmethod
-    def from_tokens(cls, ids: "np.ndarray | Ragged") -> "Ragged":
-        """Token ids without their padding."""
-        if isinstance(ids, Ragged):
-            return ids
-        offsets = np.concatenate([[0], np.count_nonzero(ids, axis=1).cumsum()])
-        return cls(ids[ids != 0].astype(np.int64), offsets, ids.shape[1])
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.offsets) - 1, self.width
-
-    def lengths(self, index: np.ndarray) -> np.ndarray:
-        return self.offsets[index + 1] - self.offsets[index]
-
-    def locate(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each entry of the chosen rows: its row among them, its place there, its address."""
-        lengths = self.lengths(index)
-        rows = np.repeat(np.arange(len(index)), lengths)
-        places = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
-        return rows, places, self.offsets[index][rows] + places
+from skdl.graph.rows import Ragged, take
 
 
 @dataclass(frozen=True)
@@ -87,17 +52,6 @@ def is_mostly_zeros(x: Any) -> bool:
         return sparse.issparse(x)
     sample = x[:: len(x) // 128 + 1]
     return bool(np.count_nonzero(sample) < sample.size / 50)
-
-
-def take(source: Any, index: np.ndarray) -> np.ndarray:
-    """The chosen rows as a dense array. Ids are padded or cut on the right."""
-    if isinstance(source, Ragged):
-        rows, places, addresses = source.locate(index)
-        inside = places < source.width
-        padded = np.zeros((len(index), source.width), np.int32)
-        padded[rows[inside], places[inside]] = source.ids[addresses[inside]]
-        return padded
-    return source[index].toarray() if sparse.issparse(source) else source[index]
 
 
 def device_dtype(source: Any) -> np.dtype:

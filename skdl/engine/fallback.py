@@ -10,9 +10,10 @@ from typing import Any
 from skdl.backend import keras, quiet_retracing
 from skdl.engine.checkpoints import Checkpoints
 from skdl.engine.data import Rows, take_batch
+from skdl.engine.objective import in_user_units
 from skdl.engine.plan import Logs, Plan, Progress
-from skdl.engine.program import in_user_units
 from skdl.engine.supervisor import Supervisor
+from skdl.engine.variables import ModelState
 
 Batch = tuple[object, ...]
 
@@ -45,11 +46,11 @@ def fit_with_keras(
     validation: Rows | None,
     checkpoints: Checkpoints | None,
 ) -> Progress:
-    supervisor = Supervisor(model, plan, checkpoints)
+    supervisor = Supervisor(ModelState(model), plan, checkpoints)
     epochs = supervisor.remaining_epochs()
 
     def end_epoch(epoch: int, logs: Logs) -> None:
-        if supervisor.end_epoch(dict(logs)):
+        if supervisor.end_epoch(dict(logs), stopping=model.stop_training):
             model.stop_training = True
 
     link = keras.callbacks.LambdaCallback(on_epoch_end=end_epoch)

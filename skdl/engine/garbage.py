@@ -3,7 +3,6 @@
 import gc
 
 from skdl.backend import keras
-from skdl.engine.variables import training_bytes
 
 MAX_BYTES = 2**29
 
@@ -20,4 +19,4 @@ def collect_if_due(model: keras.Model) -> None:
     if _uncollected > MAX_BYTES:
         _uncollected = 0
         gc.collect()
-    _uncollected += training_bytes(model)
+    _uncollected += 12 * model.count_params()  # the weights, and two slots for each

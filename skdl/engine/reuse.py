@@ -16,13 +16,18 @@ import numpy as np
 from scipy import sparse
 
 import skdl
-from skdl.backend import keras
-from skdl.engine.blueprint import Blueprint, describe_network, describe_training, trainable_flags
+from skdl import compat
+from skdl.backend import keras, private_random_state
 from skdl.engine.checkpoints import Checkpoints
-from skdl.engine.data import Ragged, Rows
+from skdl.engine.data import Rows
 from skdl.engine.drivers import driver
+from skdl.engine.objective import compile_config
+from skdl.engine.optimizers import is_known
 from skdl.engine.plan import Plan
 from skdl.engine.variables import state_variables, view
+from skdl.graph.foreign import describe
+from skdl.graph.reader import read_model
+from skdl.graph.rows import Ragged
 
 
 @cache  # so that a search says it once, not once for each fit
@@ -36,8 +41,10 @@ def checkpoints_for(
     if plan.callbacks or plan.keras_options:
         explain_no_reuse("the effect of callbacks and extra Keras arguments cannot be stored")
         return None
-    network, training = describe_network(model), describe_training(model)
-    if network is None or training is None:
+    if driver and driver.is_placed(model):
+        explain_no_reuse("the model was built under a device or strategy scope")
+        return None
+    if (described := _describe(model)) is None:
         explain_no_reuse("the model has a custom layer, loss, metric, optimizer or function")
         return None
     backend = keras.config.backend()
@@ -52,7 +59,7 @@ def checkpoints_for(
             bool(driver and driver.on_cpu()),
             getattr(model, "output_names", [])[1:],
         ],
-        Blueprint(type(model), network, trainable_flags(model), training).key,
+        described,
         repr(replace(plan, epochs=length, on_epoch=None, saved_model=None, target_units=None)),
         plan.target_units,
         [view(variable) for variable in state_variables(model)],
@@ -60,6 +67,23 @@ def checkpoints_for(
     ):
         _feed(digest, part)
     return Checkpoints(memory / digest.hexdigest()[:32])
+
+
+def _describe(model: keras.Model) -> list[object] | None:
+    """All but the values of the variables, or None if a config leaves something unsaid."""
+    reading, config, optimizer = read_model(model), compile_config(model), model.optimizer
+    stepper = getattr(optimizer, "inner_optimizer", optimizer)
+    if not (reading and config and is_known(stepper)):
+        return None
+    if not optimizer.built:
+        with private_random_state():
+            optimizer.build(model.trainable_variables)
+    rules = [(each.regularizer, each.constraint, each.trainable) for each in model.variables]
+    rules += [compat.is_decayed(stepper, each) for each in compat.optimized_variables(stepper)]
+    parts = [describe([config, optimizer, rules]), *(each.description for each in reading.foreign)]
+    nodes = [(node, node.rates) for node in reading.graph.nodes]
+    constants = [weight for weight in reading.weights if isinstance(weight, np.ndarray)]
+    return [parts, repr((nodes, reading.graph.outputs)), constants] if all(parts) else None
 
 
 def _feed(digest: Any, part: Any) -> None:

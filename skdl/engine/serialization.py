@@ -6,9 +6,30 @@ from typing import Any
 
 import numpy as np
 
+from skdl import compat
 from skdl.backend import keras, private_random_state
 from skdl.engine import variables
-from skdl.engine.blueprint import set_trainable_flags, trainable_flags
+
+
+def trainable_flags(model: keras.Model) -> tuple[bool, ...]:
+    return tuple(variable.trainable for variable in model.variables)
+
+
+def set_trainable_flags(model: keras.Model, flags: tuple[bool, ...]) -> None:
+    for variable, trainable in zip(model.variables, flags, strict=True):
+        variable.trainable = trainable
+
+
+def repeats_layers(model: keras.Layer) -> bool:
+    """A config drops a layer that a Sequential lists twice, and splits one that models share."""
+    listed = [
+        id(layer)
+        for holder in compat.layers_within(model)
+        if isinstance(holder, keras.Model)
+        for layer in holder.layers
+        if not isinstance(layer, keras.layers.InputLayer)
+    ]
+    return len(set(listed)) < len(listed)
 
 
 def pack_state(model: keras.Model) -> dict[str, Any]:

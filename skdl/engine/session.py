@@ -1,136 +1,267 @@
-"""Connects one fit to a compiled program, and moves data and state between them."""
+"""One fit on compiled programs: chooses what is safe, and feeds them its data and state."""
 
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from contextlib import AbstractContextManager, closing
+from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 
+from skdl.aliases import Nested, Tensor
 from skdl.backend import keras
-from skdl.engine import variables
-from skdl.engine.batches import Chunk, exact_chunks, padded_chunks, read_ahead
-from skdl.engine.cache import borrow, holds
+from skdl.engine import programs
+from skdl.engine.batches import Chunk, ShortBatch, cut_epoch, read_ahead
 from skdl.engine.data import Rows
 from skdl.engine.drivers import driver
-from skdl.engine.layout import Layout, lay_out
-from skdl.engine.metrics import build_metrics
+from skdl.engine.layout import Layout
+from skdl.engine.lazy_adam import with_lags
+from skdl.engine.objective import Objective
+from skdl.engine.optimizers import Stepper
 from skdl.engine.plan import Logs, Plan
-from skdl.engine.program import Program
-from skdl.engine.rewrites import with_lags
-from skdl.engine.routes import Route
+from skdl.engine.routes import needs_own_kernels, read_for
+from skdl.engine.state import State
+from skdl.engine.steps import Batches, Settings, Steps
+from skdl.engine.variables import view
+from skdl.graph.operation import require
+from skdl.graph.operations.recurrent import Recurrent
+
+# Python sees Ctrl-C only between calls.
+_SECONDS_PER_CALL = 0.4
+_FEWEST_STEPS = 2
 
 
-@dataclass
+@lru_cache(programs.MAX_PROGRAMS)
+def _step_limit(description: str) -> list[int]:
+    """A cell with the steps that fit into one call, as far as earlier calls have shown."""
+    return [_FEWEST_STEPS]
+
+
 class Session:
-    model: keras.Model
-    program: Program
-    plan: Plan
-    layout: Layout
-    # The table's spare row starts as ones, and so records the weight decay of the whole run.
-    # This much of it has reached the rows that only the caller's model has.
-    settled: Any = 1.0
+    def __init__(self, model: keras.Model, sets: list[Rows], plan: Plan, *, stored: bool) -> None:
+        """`sets` are the training and any validation rows. Raises `Unfamiliar` for Keras's `fit`."""
+        self._model, self._plan, self.validates = model, plan, len(sets) > 1
+        reading, listed = read_for(model, sets)
+        stepper = Stepper(model.optimizer, model.trainable_variables)
+        self._objective = objective = Objective(model, reading, sets[0])
+        reading = replace(reading, graph=objective.body)
+        penalized = any(objective.penalties)
+        keeps_rows_apart = all(layer.row_wise for layer in reading.foreign)
+        if keeps_rows_apart and objective.description:
+            short = ShortBatch.FILLED
+        else:
+            short = (
+                ShortBatch.SCORED_APART if keeps_rows_apart and not penalized else ShortBatch.EXACT
+            )
+        # An L2 penalty on spare units is zero, and so is its gradient.
+        harmless = (type(None), *[keras.regularizers.L2] * (short is ShortBatch.FILLED))
+        fixed = {
+            number
+            for number, weight in enumerate(reading.weights)
+            if not stepper.element_wise
+            or getattr(weight, "constraint", None)
+            or type(getattr(weight, "regularizer", None)) not in harmless
+        }
+        self._layout = layout = Layout(
+            reading, listed, plan.batch_size, stepper, fixed, stored=stored
+        )
+        self.state = State(reading, layout, stepper)
+        xla = not needs_own_kernels(reading.graph, layout.shapes, listed[0].x, plan.batch_size)
+        self.steps = Steps(model, reading, layout, stepper, objective, self.state, short, xla)
+        optimizer = stepper.description
+        self._has_own_code = short is ShortBatch.EXACT or optimizer is None
+        parts = reading.graph, objective.heads, objective.description, optimizer, short
+        arranged = (
+            self.state.groups,
+            self.state.buffers,
+            layout.shapes,
+            layout.packed_by,
+            layout.lazy,
+        )
+        self._description = repr((parts, arranged))
+        self._limit = _step_limit(repr((self._description, plan.batch_size, layout.feeds)))
+        self._settings = Settings([], *_numeric_settings(reading, model.optimizer, plan))
+        self._programs: dict[object, programs.Function] = {}
+        self._fingerprints: dict[object, str] = {}
+        self.totals = self._fresh_totals()
+        if self._has_own_code or short is not ShortBatch.FILLED:
+            self._try_own_code()
 
     def chunks(self, epochs: range) -> AbstractContextManager[Iterator[Chunk]]:
         """Each epoch's training chunks, followed by its validation chunks."""
-        return closing(read_ahead(self._cut_epochs(epochs), len(epochs) * len(self.layout.sets)))
+        return closing(read_ahead(self._cut_epochs(epochs), len(epochs) * len(self._layout.sets)))
 
     def run(self, chunks: Iterator[Chunk], *, training: bool) -> Logs:
-        return self.program.run_epoch(chunks, self.plan.target_units, training=training)
-
-    def pull(self) -> None:
-        """Copy the state of the caller's model into the program."""
-        table = self.layout.table
-        for theirs, ours, is_weight in self._pairs():
-            if table and theirs.shape != ours.shape:
-                small = table.shrink(variables.view(theirs), self.settled if is_weight else 0)
-                driver.hand_over(small.reshape(ours.shape), ours)
+        """Takes chunks up to the one that ends a pass over the rows."""
+        self.totals = self._fresh_totals()
+        for chunk in chunks:
+            if chunk.counts[0] < chunk.size and self.steps.short is ShortBatch.SCORED_APART:
+                results = self._run_apart(chunk, training)
             else:
-                driver.copy_value(theirs, ours)
+                changed, self.totals, _, results = self._call(chunk, training)
+                self._keep(changed, training)
+            if chunk.lags:
+                self._catch_up(chunk.lags)
+            if chunk.ends_epoch:
+                break
+        if not self._objective.description:  # the user's `reset_state` may keep some totals
+            self._push_totals()
+        values = (float(value) if not value.ndim else value.copy() for value in results)
+        return dict(zip(self._objective.names, values, strict=True))
 
     def push(self) -> None:
-        """Copy the program's state into the caller's model."""
-        table = self.layout.table
-        for theirs, ours, is_weight in self._pairs():
-            if table and theirs.shape != ours.shape:
-                small = variables.view(ours).reshape(table.height, -1)
-                decay = self._settle(small[-1].copy()) if is_weight else 1
-                driver.hand_over(table.expand(small, variables.view(theirs), decay), theirs)
-            else:
-                driver.copy_value(ours, theirs)
+        """Bring the model up to date."""
+        self.state.push()
+        if self._objective.description:
+            self._push_totals()
 
-    def push_metrics(self, rows: Rows) -> None:
-        """Copy the state of the program's metrics into those of the caller's model."""
-        if self.program.model is self.model:
-            return
-        sources = self.program.model.metrics_variables
-        if len(self.model.metrics_variables) != len(sources):
-            build_metrics(self.model, rows)
-        # Real copies: under JAX, Keras deletes the arrays that it is given.
-        variables.write(self.model.metrics_variables, variables.read(sources))
+    def _push_totals(self) -> None:
+        for variable, total in zip(self._model.metrics_variables, self.totals, strict=True):
+            driver.assign(variable, driver.to_host(total).copy())  # Keras on JAX may delete it
 
-    def _settle(self, spare: np.ndarray) -> np.ndarray:
-        """The decay since the last push. It exceeds one when earlier weights were restored."""
-        before, self.settled = self.settled, spare
-        return np.divide(spare, before, out=np.ones_like(spare), where=before != 0)
+    def _fresh_totals(self) -> list[Tensor]:
+        variables = self._model.metrics_variables
+        if self._objective.description:
+            return [np.zeros(variable.shape, variable.dtype) for variable in variables]
+        self._model.reset_metrics()
+        return [driver.tensor(variable) for variable in variables]
 
-    def _pairs(self) -> list[tuple[keras.Variable, keras.Variable, bool]]:
-        if self.program.model is self.model:
-            return []
-        theirs, ours = map(variables.state_variables, (self.model, self.program.model))
-        if len(theirs) != len(ours):
-            raise ValueError(
-                "Layers were frozen or unfrozen after the optimizer was set up. Compile the "
-                "model again, with a new optimizer, before training goes on."
+    def _keep(self, changed: Nested, training: bool) -> None:
+        self.state.arrays = changed if training else self.state.arrays._replace(buffers=changed)
+
+    def _arguments(self, chunk: Chunk, training: bool, gradients: Nested = None) -> Nested:
+        given = []
+        if self.steps.short is ShortBatch.SCORED_APART:
+            specs = self._objective.output_specs
+            given = [np.zeros((chunk.size, *spec.shape[1:]), spec.dtype) for spec in specs]
+            for whole, gradient in zip(given, gradients or (), strict=False):
+                whole[: len(gradient)] = gradient
+            given.insert(0, np.array(gradients is not None))
+        arrays = self.state.arrays
+        arrays = arrays if training else arrays._replace(decay=[], shared=[], slots=[])
+        settings = self._settings._replace(constants=self.state.constant_arrays)
+        steps = np.array(chunk.steps, np.int32)
+        return (
+            arrays,
+            self.totals,
+            settings,
+            Batches(chunk.inputs, chunk.targets, chunk.counts, steps, given),
+        )
+
+    def _call(self, chunk: Chunk, training: bool, gradients: Nested = None) -> Nested:
+        """What changed of the arrays, the totals, any last outputs, and the logs."""
+        arguments = self._arguments(chunk, training, gradients)
+        key = training, *(array.shape for array in keras.tree.flatten(arguments[3]))
+        if key not in self._programs:
+            function = partial(self.steps.loop, training)
+            description = repr((self._description, training, self._fingerprint(chunk, training)))
+            before_tracing = self.steps.prepare_optimizer if training else None
+            self._programs[key] = programs.find(
+                description, function, arguments, self.steps.xla, before_tracing
             )
-        weights = len(self.model.variables)
-        return [(*pair, at < weights) for at, pair in enumerate(zip(theirs, ours, strict=True))]
+        started = time.perf_counter()
+        flat = self._programs[key](*keras.tree.flatten(arguments))
+        count = len(self._objective.names)
+        results = [driver.to_host(result) for result in flat[-count:]]
+        if training and (chunk.steps > 1 or chunk.size == 1):
+            pace = (time.perf_counter() - started) / chunk.steps
+            self._limit[0] = max(int(_SECONDS_PER_CALL / pace), _FEWEST_STEPS)
+        arrays, totals, _, batches = arguments
+        like = arrays if training else arrays.buffers, totals, batches.given[1:]
+        return *keras.tree.pack_sequence_as(like, flat[:-count]), results
+
+    def _run_apart(self, chunk: Chunk, training: bool) -> list[np.ndarray]:
+        """A trial step gives the outputs. The true one takes the gradient of the real rows' loss."""
+        changed, _, outputs, _ = self._call(chunk, training)
+        arguments = self._apart_arguments(chunk, outputs, chunk.counts[0])
+        if (key := ("apart", int(chunk.counts[0]))) not in self._programs:
+            description, _ = programs.fingerprint(self.steps.score_apart, arguments)
+            self._programs[key] = programs.find(description, self.steps.score_apart, arguments)
+        flat = list(map(driver.to_host, self._programs[key](*keras.tree.flatten(arguments))))
+        totals, flat = flat[: len(self.totals)], flat[len(self.totals) :]
+        if training:
+            changed = self._call(chunk, training, flat[: len(outputs)])[0]
+        self._keep(changed, training)
+        self.totals = totals
+        return flat[len(outputs) :]
+
+    def _apart_arguments(self, chunk: Chunk, outputs: list[Tensor], count: int) -> Nested:
+        targets = keras.tree.map_structure(lambda stack: stack[0, :count], chunk.targets)
+        return (
+            self.totals,
+            [driver.to_host(x)[:count] for x in outputs],
+            targets,
+            self._settings.units,
+        )
+
+    def _fingerprint(self, chunk: Chunk, training: bool) -> str:
+        """Tells apart what the description does not: the user's own code, by its trace."""
+        steps, arguments = self.steps, self._arguments(chunk, training)
+        if self._has_own_code:
+            steps.prepare_optimizer()
+            function = partial(replace_xla(steps).loop, training)
+        elif steps.short is ShortBatch.SCORED_APART:
+            function = steps.score_apart
+            arguments = self._apart_arguments(chunk, arguments[3].given[1:], chunk.size)
+        else:
+            return ""
+        key = training and self._has_own_code, *(x.shape for x in keras.tree.flatten(arguments))
+        if key not in self._fingerprints:
+            self._fingerprints[key], convolves = programs.fingerprint(function, arguments)
+            if convolves and driver.on_cpu():  # far slower within XLA's loops
+                recurs = any(isinstance(n.operation, Recurrent) for n in steps.reading.graph.nodes)
+                require(driver.RUNS_WITHOUT_XLA, not recurs)
+                steps.xla = False
+        return self._fingerprints[key]
+
+    def _try_own_code(self) -> None:
+        """Before any callback has run, while Keras's `fit` can still take over."""
+        rows, *validation = self._layout.sets
+        self._fingerprint(next(self._cut(rows, rows.order(), True)), True)
+        for held_out in validation:
+            self._fingerprint(next(self._cut(held_out, held_out.order(), False)), False)
+
+    def _catch_up(self, lags: dict[int, np.ndarray]) -> None:
+        def catch_up(shared: list[Tensor], lags: Tensor, tables: list[Tensor]) -> list[Tensor]:
+            return self.steps.lazy_adam(shared).caught_up(lags, tables)
+
+        arrays = self.state.arrays
+        lists = [arrays.trained, *arrays.slots]
+        for at, group in enumerate(self.state.groups):
+            if group.lazy:
+                tables = [each[at] for each in lists]
+                arguments = arrays.shared, lags[self._layout.lazy[group.members[0]]], tables
+                description = f"catch up, {self._model.optimizer.epsilon}"
+                program = programs.find(description, catch_up, arguments, not driver.on_cpu())
+                for each, table in zip(lists, program(*keras.tree.flatten(arguments)), strict=True):
+                    each[at] = table
 
     def _cut_epochs(self, epochs: range) -> Iterator[Chunk]:
-        (rows, *validation), table = self.layout.sets, self.layout.table
+        rows, *validation = self._layout.sets
         for epoch in epochs:
-            chunks = self._cut(rows, rows.order(self.plan.order_seed, epoch))
-            yield from with_lags(chunks, table.height) if table and table.lazy else chunks
+            yield from self._cut(rows, rows.order(self._plan.order_seed, epoch), True)
             for held_out in validation:
-                yield from self._cut(held_out, held_out.order())
+                yield from self._cut(held_out, held_out.order(), False)
 
-    def _cut(self, rows: Rows, order: np.ndarray) -> Iterator[Chunk]:
-        size, limit = self.plan.batch_size, self.program.step_limit
-        if self.layout.padding is None:
-            return exact_chunks(rows, order, size, limit)
-        return padded_chunks(rows, order, size, self.layout.padding, limit)
+    def _cut(self, rows: Rows, order: np.ndarray, training: bool) -> Iterator[Chunk]:
+        layout, size, short = self._layout, self._plan.batch_size, self.steps.short
+        chunks = cut_epoch(rows, order, size, layout.feeds, short, lambda: self._limit[0])
+        heights = {number: layout.shapes[table][0] for table, number in layout.lazy.items()}
+        return with_lags(chunks, heights) if heights and training else chunks
 
 
-@contextmanager
-def open_session(
-    model: keras.Model, route: Route, plan: Plan, sets: list[Rows], *, stored: bool
-) -> Iterator[Session]:
-    """`sets` are the training and any validation rows.
+def replace_xla(steps: Steps) -> Steps:
+    return steps if steps.xla else replace(steps, xla=True)
 
-    The state of a `stored` run must have the same shapes whatever programs are at hand.
-    """
-    blueprint, chain, layout = route.blueprint, route.chain, Layout(sets)
-    if blueprint is None:
-        yield Session(model, Program(model, route), plan, layout)
-        return
-    weigh_metrics = True
-    if chain and route.padded:
-        layout = lay_out(model, chain, sets, plan.batch_size)
-        # Padding rows are hidden by their weights, so every metric becomes a weighted one.
-        training = dict(blueprint.compile_config or {})
-        weigh_metrics = not training["metrics"]
-        if not weigh_metrics:
-            training["weighted_metrics"], training["metrics"] = training["metrics"], None
-        blueprint = replace(blueprint, compile_config=training)
-    lazy = bool(layout.table and layout.table.lazy)
-    tables: list[Any] = layout.table.choices() if layout.table else [None]
-    for table in tables[-1:] if stored else tables:
-        if table and chain:
-            blueprint = replace(blueprint, config=table.resized(blueprint.config, chain))
-        key = (blueprint.key, chain is not None, route.padded, weigh_metrics, lazy)
-        if holds(key):
-            break
-    with borrow(key, lambda: Program(blueprint.build(), route, weigh_metrics, lazy)) as program:
-        session = Session(model, program, plan, replace(layout, table=table))
-        session.pull()
-        yield session
+
+def _numeric_settings(reading: Nested, optimizer: keras.Optimizer, plan: Plan) -> Nested:
+    """Dropout, weight decay and the target's units, as `Settings` holds them."""
+    rates, seeds = [], []
+    for number, node in enumerate(reading.graph.nodes):
+        if node.rates:  # the node's number tells apart two uses of one layer
+            entropy = [number, *view(reading.weights[node.seed]).astype(np.uint32).tolist()]
+            rates += node.rates
+            seeds += np.random.SeedSequence(entropy).generate_state(len(node.rates)).tolist()
+    dropout = [np.array(rates, np.float32), np.array(seeds, np.uint32)] if rates else []
+    decay = [np.array(optimizer.weight_decay, np.float32)] if optimizer.weight_decay else []
+    return dropout, decay, list(plan.target_units or ())

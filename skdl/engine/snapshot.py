@@ -4,7 +4,7 @@ import operator
 from itertools import chain
 
 from skdl.backend import keras
-from skdl.engine.known import layers_within
+from skdl.compat import layers_within
 
 
 class Snapshot:

@@ -1,6 +1,7 @@
 """Reads and writes the variables that make up a model's training state."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,14 +21,11 @@ def unshare_averages(model: keras.Model) -> None:
     write(shared, read(shared))
 
 
-def training_bytes(model: keras.Model) -> int:
-    """Roughly: the weights, and two optimizer slots for each."""
-    return 12 * model.count_params()
-
-
-def view(variable: keras.Variable) -> np.ndarray:
-    """The current value, which may share the variable's memory: read it, never keep it."""
-    return driver.view(variable) if driver else ops.convert_to_numpy(variable)
+def view(variable: keras.Variable | np.ndarray) -> np.ndarray:
+    """The current value, which may share the variable's memory: never write to it."""
+    if isinstance(variable, np.ndarray):
+        return variable
+    return driver.to_host(driver.tensor(variable)) if driver else ops.convert_to_numpy(variable)
 
 
 def read(variables: Sequence[keras.Variable]) -> list[np.ndarray]:
@@ -37,3 +35,22 @@ def read(variables: Sequence[keras.Variable]) -> list[np.ndarray]:
 def write(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) -> None:
     for variable, value in zip(variables, values, strict=True):
         variable.assign(np.asarray(value).astype(variable.dtype, copy=False))
+
+
+@dataclass(frozen=True)
+class ModelState:
+    """A `Trainee` whose state is in its model's own variables."""
+
+    model: keras.Model
+
+    def get_rate(self) -> float:
+        return float(self.model.optimizer.learning_rate)
+
+    def set_rate(self, rate: float) -> None:
+        self.model.optimizer.learning_rate = rate
+
+    def get_arrays(self, *, optimizer: bool) -> list[np.ndarray]:
+        return read(state_variables(self.model) if optimizer else self.model.variables)
+
+    def set_arrays(self, arrays: Sequence[np.ndarray]) -> None:
+        write(state_variables(self.model)[: len(arrays)], arrays)

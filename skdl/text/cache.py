@@ -17,8 +17,8 @@ from typing import IO
 
 import numpy as np
 from filelock import FileLock
-from platformdirs import user_cache_path
 
+from skdl import environment
 from skdl.text.formats import parse_vectors
 from skdl.text.table import VectorTable
 from skdl.text.vector_file import VectorFile
@@ -29,7 +29,7 @@ _OPEN_TABLES = 4
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("SKDL_CACHE") or user_cache_path("skdl")).expanduser() / "vectors"
+    return environment.cache_folder() / "vectors"
 
 
 def cached_table(file: VectorFile) -> VectorTable:

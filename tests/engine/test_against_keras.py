@@ -7,9 +7,10 @@ from scipy import sparse
 from skdl import engine
 from skdl.backend import keras, private_random_state
 from skdl.engine import Plan, Ragged, Rows
-from skdl.engine.data import is_mostly_zeros, take
+from skdl.engine.data import is_mostly_zeros
 from skdl.engine.drivers import COMPILES, driver
-from skdl.engine.routes import choose_route
+from skdl.engine.training import open_session
+from skdl.graph.rows import take
 from skdl.networks import (
     Body,
     Head,
@@ -84,12 +85,11 @@ def sum_repeated_words(optimizer):
         )
 
 
-def name_of(route):
-    if route is None:
+def route_of(model, rows, plan):
+    session = open_session(model, [rows], plan, stored=False)
+    if session is None:
         return "keras"
-    if route.chain:
-        return "padded" if route.padded else "native"
-    return "shared" if route.blueprint else "own"
+    return session.steps.short.name.lower() if session.steps.xla else "native"
 
 
 def compare(build, x, route, optimizer=adam, weights=WEIGHTS, **compile_options):
@@ -108,7 +108,7 @@ def compare(build, x, route, optimizer=adam, weights=WEIGHTS, **compile_options)
     rows = Rows(x, Y, weights)
     validation = rows.subset(np.arange(21))
     plan = Plan(epochs=EPOCHS, batch_size=BATCH, seed=1)
-    assert name_of(choose_route(ours, [rows], plan)) == (route if COMPILES else "keras")
+    assert route_of(ours, rows, plan) == (route if COMPILES else "keras")
     history = engine.train(ours, rows, plan, validation).history
 
     def arrays(index):
@@ -127,7 +127,7 @@ def compare(build, x, route, optimizer=adam, weights=WEIGHTS, **compile_options)
     for found, wanted in zip([*ours.weights, *ours.optimizer.variables], expected, strict=True):
         np.testing.assert_allclose(found.numpy(), wanted.numpy(), atol=2e-5, rtol=1e-3)
     wanted = keras.ops.convert_to_numpy(ours(take(x, np.arange(ROWS))))
-    np.testing.assert_allclose(engine.predict(ours, x), wanted, atol=1e-5)
+    np.testing.assert_allclose(engine.predict(ours, x, ROWS), wanted, atol=1e-5)
 
 
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["unweighted", "weighted"])
@@ -138,7 +138,7 @@ def compare(build, x, route, optimizer=adam, weights=WEIGHTS, **compile_options)
 )
 def test_dense_with_batch_norm(optimizer, weights):
     network = body(8, 5, activation="relu", batch_norm=True)
-    compare(lambda: dense_network((70,), network, HEAD), TABLE, "padded", optimizer, weights)
+    compare(lambda: dense_network((70,), network, HEAD), TABLE, "filled", optimizer, weights)
 
 
 @pytest.mark.parametrize(
@@ -147,20 +147,20 @@ def test_dense_with_batch_norm(optimizer, weights):
     ids=["adam", "decay-of-unused-rows", "not-elementwise"],
 )
 def test_sparse(optimizer):
-    compare(lambda: dense_network((200,), body(8), HEAD), SPARSE, "padded", optimizer)
+    compare(lambda: dense_network((200,), body(8), HEAD), SPARSE, "filled", optimizer)
 
 
 def test_a_wide_array_of_mostly_zeros():
     counts = sparse.random_array((ROWS, 600), density=0.01, rng=0).toarray()
     assert is_mostly_zeros(counts) and not is_mostly_zeros(counts + 1)
-    compare(lambda: dense_network((600,), body(8), HEAD), counts, "padded")
+    compare(lambda: dense_network((600,), body(8), HEAD), counts, "filled")
 
 
 def test_weighted_metrics_and_regularizers():
     def build():
         return stack((70,), layers.Dense(6, "elu", kernel_regularizer="l2"))
 
-    compare(build, TABLE, "padded", metrics=None, weighted_metrics=["accuracy", "AUC"])
+    compare(build, TABLE, "filled", metrics=None, weighted_metrics=["accuracy", "AUC"])
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ def test_weighted_metrics_and_regularizers():
     ],
 )
 def test_rewritten_layers(build, x):
-    compare(build, x, "padded")
+    compare(build, x, "filled")
 
 
 @pytest.mark.parametrize(
@@ -187,14 +187,14 @@ def test_rewritten_layers(build, x):
     ids=["sparse", "tokens"],
 )
 def test_rows_that_wait_for_their_updates(build, x, monkeypatch):
-    monkeypatch.setattr("skdl.engine.table._LAZY_COST", 0)
-    monkeypatch.setattr("skdl.engine.table._SMALL_TABLE", 0)
-    compare(build, x, "padded")
+    monkeypatch.setattr("skdl.engine.layout._LAZY_COST", 0)
+    monkeypatch.setattr("skdl.engine.layout._SMALL_WEIGHT", 0)
+    compare(build, x, "filled")
 
 
 def test_one_long_text_overflows_into_its_own_chunk(monkeypatch):
     monkeypatch.setattr("skdl.engine.layout.usual_capacity", lambda *_: 128)
-    compare(cnn(WORDS, None, "max"), ragged([3] * 20 + [300] + [4] * 22), "padded")
+    compare(cnn(WORDS, None, "max"), ragged([3] * 20 + [300] + [4] * 22), "filled")
 
 
 def test_padded_ids_where_padding_matters():
@@ -203,18 +203,18 @@ def test_padded_ids_where_padding_matters():
         return stack((8,), layers.Embedding(400, 6), convolution, layers.MaxPooling1D(4),
                      layers.Flatten())  # fmt: skip
 
-    compare(build, TEXTS, "padded")
+    compare(build, TEXTS, "filled")
 
 
 @pytest.mark.skipif(keras.config.backend() != "tensorflow", reason="TensorFlow's own kernels")
 def test_large_convolutions(monkeypatch):
-    monkeypatch.setattr("skdl.engine.rewrites.native._LARGE_PATCHES", 0)
-    route = "native" if driver.on_cpu() else "padded"
+    monkeypatch.setattr("skdl.engine.routes._LARGE_PATCHES", 0)
+    route = "native" if driver.on_cpu() else "filled"
     compare(cnn((5, 7, 2), (5, 7, 2), "flatten", activation="relu"), IMAGES, route)
 
 
 @pytest.mark.parametrize(
-    ("reduction", "route"), [("sum_over_batch_size", "padded"), ("sum", "shared")]
+    ("reduction", "route"), [("sum_over_batch_size", "filled"), ("sum", "scored_apart")]
 )
 def test_a_loss_object(reduction, route):
     loss = keras.losses.CategoricalCrossentropy(label_smoothing=0.1, reduction=reduction)
@@ -226,7 +226,7 @@ def test_masked_ids_padded_on_the_left():
     def build():
         return stack((8,), layers.Embedding(400, 6, mask_zero=True), layers.LSTM(4))
 
-    compare(build, take(TEXTS, np.arange(ROWS))[:, ::-1].copy(), "padded")
+    compare(build, take(TEXTS, np.arange(ROWS))[:, ::-1].copy(), "filled")
 
 
 @pytest.mark.filterwarnings("ignore:Layer .* with a mask attached")
@@ -237,11 +237,11 @@ def test_a_mask_that_is_handed_on_in_a_functional_model():
         states = layers.SimpleRNN(4)(layers.Dense(5)(words))
         return keras.Model(inputs, layers.Dense(3, "softmax")(states))
 
-    compare(build, take(TEXTS, np.arange(ROWS)), "padded")
+    compare(build, take(TEXTS, np.arange(ROWS)), "filled")
 
 
 def test_a_graph_of_stock_layers():
-    compare(two_branches, TABLE, "shared")
+    compare(two_branches, TABLE, "exact")
 
 
 def test_a_layer_that_is_held_in_inference_mode():
@@ -250,14 +250,14 @@ def test_a_layer_that_is_held_in_inference_mode():
         hidden = layers.BatchNormalization()(layers.Dense(4)(inputs), training=False)
         return keras.Model(inputs, layers.Dense(3, "softmax")(hidden))
 
-    compare(build, TABLE, "shared")
+    compare(build, TABLE, "exact")
 
 
-def test_dropout_keeps_the_padded_route():
+def test_dropout_allows_filler_rows():
     model = dense_network((70,), Body((4,), "relu", 0.5, True, seed=0), HEAD)
     model.compile(adam(), "categorical_crossentropy")
-    route = choose_route(model, [Rows(TABLE, Y)], Plan(epochs=1, batch_size=BATCH, seed=0))
-    assert name_of(route) == ("padded" if COMPILES else "keras")
+    route = route_of(model, Rows(TABLE, Y), Plan(epochs=1, batch_size=BATCH, seed=0))
+    assert route == ("filled" if COMPILES else "keras")
 
 
 @pytest.mark.parametrize(
@@ -269,7 +269,7 @@ def test_dropout_keeps_the_padded_route():
     ids=["missing", "extra"],
 )
 def test_a_last_axis_of_one_is_adjusted(build, x):
-    compare(build, x, "shared")
+    compare(build, x, "filled")
 
 
 def test_too_few_columns_are_refused():
@@ -286,15 +286,147 @@ def test_one_layer_in_two_places(nested):
         places = [keras.Sequential([shared]) if nested else shared for _ in range(2)]
         return stack((70,), layers.Dense(4), *places)
 
-    compare(build, TABLE, "own")
+    compare(build, TABLE, "filled")
 
 
 def test_custom_code():
     def build():
         return stack((70,), layers.Dense(4), layers.Lambda(lambda x: x - keras.ops.mean(x * x, 0)))
 
-    compare(build, TABLE, "own")
+    compare(build, TABLE, "exact")
 
 
 def test_keras_fit_gets_the_same_batches():
     compare(two_branches, TABLE, "keras", run_eagerly=True)
+
+
+def graph(shape, connect, dtype="float32"):
+    def build():
+        source = keras.Input(shape, dtype=dtype)
+        return keras.Model(source, layers.Dense(3, "softmax")(connect(source)))
+
+    return build
+
+
+def residual(x):
+    hidden = layers.Dense(5, "tanh")(x)
+    shared = layers.Dense(5, "gelu")
+    hidden = layers.Add()([hidden, shared(layers.BatchNormalization()(hidden))])
+    return layers.Average()([hidden * shared(hidden), layers.Dense(5, use_bias=False)(x)])
+
+
+def arithmetic(x):
+    scaled = layers.Normalization(mean=TABLE.mean(0), variance=TABLE.var(0))(x)
+    rows = layers.Reshape((7, 10))(
+        keras.ops.sin(scaled) * np.linspace(0, 1, 70, dtype="f") + 1 - x / 2
+    )
+    mixed = layers.EinsumDense("abc,cde->abde", (7, 2, 3), "tanh", bias_axes="e")(rows)
+    normal = layers.LayerNormalization()(keras.ops.mean(mixed, axis=2))
+    return keras.ops.concatenate([normal[:, 0], keras.ops.max(normal, axis=1), x[..., :2]], -1)
+
+
+def windows(x):
+    x = layers.Conv2D(3, (2, 3), strides=(1, 2), padding="same", activation="relu")(x)
+    x = layers.MaxPooling2D(3, strides=1, padding="same")(x)
+    x = layers.SeparableConv2D(4, 2, dilation_rate=2, depth_multiplier=2, padding="same")(x)
+    x = layers.DepthwiseConv2D(2, strides=2, activation="tanh", padding="same")(x)
+    return layers.Flatten()(layers.AveragePooling2D(2, padding="same")(x))
+
+
+def masked_series(x):
+    x = layers.Masking()(x)
+    both = layers.Bidirectional(layers.GRU(3, return_sequences=True, use_bias=False), "ave")(x)
+    forwards = layers.LSTM(4, return_sequences=True)(x)
+    last = layers.SimpleRNN(2, go_backwards=True)(x)
+    return layers.Concatenate()([layers.Flatten()(both), layers.Flatten()(forwards), last])
+
+
+def three_widths(ids):
+    mask = keras.ops.not_equal(ids, 0)
+    words = layers.Embedding(400, 6)(ids)
+
+    def blank(x):
+        return keras.ops.where(keras.ops.expand_dims(mask, -1), x, 0.0)
+
+    shapes = [(2, "same", 1), (3, "causal", 1), (2, "same", 3)]
+    branches = [layers.Conv1D(4, k, padding=p, dilation_rate=d) for k, p, d in shapes]
+    peaks = [layers.GlobalMaxPooling1D()(blank(each(blank(words)))) for each in branches]
+    mean = layers.GlobalAveragePooling1D()(layers.Embedding(400, 3)(ids), mask=mask)
+    return layers.Concatenate()([layers.ReLU()(layers.Concatenate()(peaks)), mean])
+
+
+def attention(ids):
+    words = layers.Embedding(400, 6, mask_zero=True)(ids)
+    return layers.GlobalAveragePooling1D()(layers.MultiHeadAttention(2, 3)(words, words))
+
+
+FULL_TEXTS = ragged(RNG.integers(1, 9, ROWS))
+GAPPED_SERIES = SERIES * (RNG.random((ROWS, 9, 1)) > 0.3)
+
+
+@pytest.mark.filterwarnings("ignore:Layer .* with a mask attached")
+@pytest.mark.parametrize(
+    ("build", "x"),
+    [
+        pytest.param(graph((70,), residual), TABLE, id="residual"),
+        pytest.param(graph((200,), residual), SPARSE, id="sparse-branches"),
+        pytest.param(graph((70,), arithmetic), TABLE, id="arithmetic"),
+        pytest.param(graph((5, 7, 2), windows), IMAGES, id="windows"),
+        pytest.param(graph((9, 2), masked_series), GAPPED_SERIES, id="masked-series"),
+        pytest.param(graph((None,), three_widths, "int32"), FULL_TEXTS, id="three-widths"),
+        pytest.param(graph((None,), attention, "int32"), FULL_TEXTS, id="attention"),
+    ],
+)
+def test_branched_graphs(build, x):
+    compare(build, x, "filled")
+
+
+def test_several_tables_that_wait_for_their_updates(monkeypatch):
+    monkeypatch.setattr("skdl.engine.layout._LAZY_COST", 0)
+    monkeypatch.setattr("skdl.engine.layout._SMALL_WEIGHT", 0)
+    compare(graph((None,), three_widths, "int32"), FULL_TEXTS, "filled")
+
+
+def across_rows(y, predicted):
+    return keras.ops.sum(keras.ops.square(y - predicted + keras.ops.std(predicted, axis=0)), -1)
+
+
+@pytest.mark.parametrize(
+    ("build", "x"),
+    [(graph((70,), residual), TABLE), (cnn(WORDS, None, "max"), TEXTS)],
+    ids=["table", "texts"],
+)
+def test_a_loss_that_looks_across_rows(build, x):
+    compare(build, x, "scored_apart", loss=across_rows, metrics=["accuracy", across_rows])
+
+
+@pytest.mark.parametrize(
+    ("kind", "x"), [(layers.LSTM, TEXTS), (layers.GRU, SERIES)], ids=["text-lstm", "series-gru"]
+)
+@pytest.mark.filterwarnings("ignore:Layer .* with a mask attached")
+def test_recurrent_dropout(kind, x, monkeypatch):
+    """Both sides get the same factors in place of random ones, which differ from gate to gate."""
+
+    def pattern(gate, rate, channels):
+        return np.float32((np.arange(channels) + gate) % 3 > 0) / np.float32(1 - rate)
+
+    def ours(seed, step, rate, shape):
+        # Of a GRU's four gates here, the last two are both its candidate.
+        gates = [min(gate, 3 if kind is layers.LSTM else 2) for gate in range(shape[1])]
+        kept = np.stack([pattern(gate, 0, shape[2]) for gate in gates])
+        return keras.ops.broadcast_to(kept, shape) / (1 - rate)
+
+    def build():
+        layer = kind(5, dropout=0.2, recurrent_dropout=0.4)
+        for name, rate in (("get_dropout_mask", 0.2), ("get_recurrent_dropout_mask", 0.4)):
+            setattr(
+                layer.cell,
+                name,
+                lambda x, rate=rate: [pattern(g, rate, x.shape[-1]) for g in range(4)],
+            )
+        if x is SERIES:
+            return stack((9, 2), layer)
+        return stack((None,), layers.Embedding(400, 6, mask_zero=True), layer)
+
+    monkeypatch.setattr("skdl.engine.steps.dropout_factors", ours)
+    compare(build, x, "filled")

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skdl.engine.batches import Padding, padded_chunks, usual_capacity
-from skdl.engine.data import Ragged, Rows, bucket
+from skdl.engine.batches import Feed, ShortBatch, cut_epoch, usual_capacity
+from skdl.engine.data import Rows, bucket
 from skdl.engine.drivers import COMPILES
+from skdl.graph.rows import Ragged
 
 pytestmark = pytest.mark.skipif(not COMPILES, reason="this back end uses Keras's fit")
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
@@ -17,17 +18,25 @@ def ragged(lengths):
 
 
 @quick
-@given(st.lists(st.integers(0, 30), min_size=1, max_size=40), st.integers(1, 9), st.integers(1, 5))
-def test_chunks_hold_every_row_once_in_order(lengths, size, limit):
+@given(
+    st.lists(st.integers(0, 30), min_size=1, max_size=40),
+    st.integers(1, 9),
+    st.integers(1, 5),
+    st.sampled_from(ShortBatch),
+)
+def test_chunks_hold_every_row_once_in_order(lengths, size, limit, short):
     x = ragged(lengths)
-    rows = Rows(x, np.arange(len(lengths)))
+    rows = Rows([x], np.arange(len(lengths)))
     order, found, lasts = rows.order(seed=0), [], []
-    for chunk in padded_chunks(rows, order, size, Padding(capacity=32), lambda: limit):
-        (packed, targets), (steps, last) = chunk["data"], chunk["control"]
-        lasts.append(last)
-        for step in range(steps):
-            count = chunk["counts"][step]
-            assert np.isin(packed["rows"][step], [*range(count), size]).all()
+    feeds = [Feed(np.dtype("int32"), capacity=32)]
+    for chunk in cut_epoch(rows, order, size, feeds, short, lambda: limit):
+        (packed,), (targets,) = chunk.inputs, chunk.targets
+        lasts.append(chunk.ends_epoch)
+        for step in range(chunk.steps):
+            count = chunk.counts[step]
+            assert chunk.size == (count if short is ShortBatch.EXACT else size)
+            assert count == size or chunk.steps == 1 or short is ShortBatch.FILLED
+            assert np.isin(packed["rows"][step], [*range(count), chunk.size]).all()
             found += [
                 (targets[step, row], packed["ids"][step][packed["rows"][step] == row].tolist())
                 for row in range(count)

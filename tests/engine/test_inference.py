@@ -5,9 +5,9 @@ import pytest
 
 from skdl import engine
 from skdl.backend import keras, ops
-from skdl.engine import Plan, Ragged, Rows, cache
-from skdl.engine.data import take
+from skdl.engine import Plan, Ragged, Rows, programs
 from skdl.engine.drivers import COMPILES, driver
+from skdl.graph.rows import take
 from skdl.networks import Body, Head, Tokens, convolutional_network, recurrent_network
 
 RNG = np.random.default_rng(0)
@@ -33,7 +33,6 @@ def from_keras(model, x):
     return ops.convert_to_numpy(model(take(x, np.arange(x.shape[0]))))
 
 
-@pytest.mark.skipif(COMPILES and not driver.on_cpu(), reason="a GPU predicts by itself")
 @pytest.mark.parametrize(
     ("build", "x"),
     [
@@ -47,11 +46,11 @@ def from_keras(model, x):
 def test_sequence_networks_predict_in_blocks_without_compiling(build, x, monkeypatch):
     model = build()
     model.set_weights([RNG.uniform(-1, 1, w.shape) + (w.min() == 1) for w in model.get_weights()])
-    before, expected = cache.compilations(), from_keras(model, x)
+    before, expected = programs.compilations(), from_keras(model, x)
     np.testing.assert_allclose(engine.predict(model, x), expected, atol=1e-5)
-    monkeypatch.setattr("skdl.engine.host.forward._block_rows", lambda *_: 2)
+    monkeypatch.setattr("skdl.graph.host._budget", lambda *_: 200)
     np.testing.assert_allclose(engine.predict(model, x), expected, atol=1e-5)
-    assert cache.compilations() == before
+    assert programs.compilations() == before
 
 
 @pytest.mark.filterwarnings("ignore:Layer .* with a mask attached")
@@ -114,6 +113,17 @@ def test_the_routes_of_a_gpu_give_the_same_result(build, x, monkeypatch):
         return engine.predict(model, x)
 
     expected = predictions()
-    monkeypatch.setattr(cache, "_idle", type(cache._idle)())
+    monkeypatch.setattr("skdl.engine.inference._MUCH_WORK", 0)
+    monkeypatch.setattr("skdl.engine.inference._CPU_BATCH", 8)
     monkeypatch.setattr(driver, "on_cpu", lambda: False)
     np.testing.assert_allclose(predictions(), expected, atol=1e-5)
+
+
+@pytest.mark.skipif(keras.config.backend() != "tensorflow", reason="TensorFlow's own kernels")
+def test_many_images_are_predicted_on_the_back_end(monkeypatch):
+    model, images = cnn((6, 5, 2), (6, 5, 2), "flatten"), RNG.normal(size=(70, 6, 5, 2))
+    expected = engine.predict(model, images)
+    monkeypatch.setattr("skdl.engine.inference._MUCH_WORK", 0)
+    monkeypatch.setattr("skdl.engine.routes._LARGE_PATCHES", 0)
+    monkeypatch.delattr("skdl.engine.inference.run_on_host")
+    np.testing.assert_allclose(engine.predict(model, images), expected, atol=1e-5)

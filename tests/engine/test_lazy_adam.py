@@ -4,9 +4,9 @@ from scipy import sparse
 
 from skdl import engine
 from skdl.backend import keras, private_random_state
-from skdl.engine import Plan, Rows, cache
+from skdl.engine import Plan, Rows, programs
 from skdl.engine.drivers import COMPILES
-from skdl.engine.rewrites import LazyAdam, is_plain_adam
+from skdl.engine.lazy_adam import LazyAdam, is_plain_adam
 
 pytestmark = pytest.mark.skipif(not COMPILES, reason="this back end uses Keras's fit")
 RNG = np.random.default_rng(0)
@@ -28,7 +28,7 @@ def trained(rows=None, memory=None):
 
 def test_long_waits_end_where_plain_adam_ends(monkeypatch):
     lazily = trained()
-    monkeypatch.setattr("skdl.engine.table._LAZY_COST", np.inf)
+    monkeypatch.setattr("skdl.engine.layout._LAZY_COST", np.inf)
     monkeypatch.delattr(LazyAdam, "read")
     plainly = trained()
     assert not np.array_equal(lazily[0], plainly[0])
@@ -37,21 +37,21 @@ def test_long_waits_end_where_plain_adam_ends(monkeypatch):
 
 
 def test_a_larger_vocabulary_and_other_chunks_change_nothing(monkeypatch):
-    monkeypatch.setattr(cache, "_idle", type(cache._idle)())
+    monkeypatch.setattr("skdl.engine.layout._lazy_heights", set())
     assert len(set(X[:700].indices)) < 2**13 < len(set(X.indices))
     fewer_words = trained(700)
-    before = cache.compilations()
+    before = programs.compilations()
     trained()
-    assert cache.compilations() == before
-    monkeypatch.setattr("skdl.engine.program.Program.step_limit", lambda self: 7)
+    assert programs.compilations() == before
+    monkeypatch.setattr("skdl.engine.session._SECONDS_PER_CALL", 0)
     assert all(map(np.array_equal, fewer_words, trained(700)))
 
 
 def test_a_stored_run_is_found_whatever_was_compiled_since(tmp_path, monkeypatch):
     expected = trained(700, tmp_path)
-    monkeypatch.setattr(cache, "_idle", type(cache._idle)())
+    monkeypatch.setattr("skdl.engine.layout._lazy_heights", set())
     trained(450)
-    monkeypatch.delattr("skdl.engine.program.Program.run_epoch")
+    monkeypatch.delattr("skdl.engine.session.Session.run")
     assert all(map(np.array_equal, expected, trained(700, tmp_path)))
 
 
@@ -68,5 +68,5 @@ def test_a_stored_run_is_found_whatever_was_compiled_since(tmp_path, monkeypatch
     ids=lambda settings: next(iter(settings)),
 )
 def test_other_kinds_of_adam_are_left_to_keras(settings):
-    assert is_plain_adam(keras.optimizers.Adam(0.1, epsilon=1e-4))
-    assert not is_plain_adam(keras.optimizers.Adam(**settings))
+    assert is_plain_adam(keras.optimizers.Adam(0.1, epsilon=1e-4).get_config())
+    assert not is_plain_adam(keras.optimizers.Adam(**settings).get_config())

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from skdl import engine
 from skdl.backend import keras, private_random_state
-from skdl.engine import Plan, Rows, cache
+from skdl.engine import Plan, Rows, programs
 from skdl.engine.drivers import COMPILES
-from skdl.engine.routes import choose_route
+from skdl.engine.routes import can_compile
 
 layers, callbacks = keras.layers, keras.callbacks
 RNG = np.random.default_rng(0)
@@ -41,10 +41,10 @@ def same_weights(first, second):
 @compiled_only
 def test_rates_seeds_epochs_and_row_counts_share_a_program():
     first, _ = run()
-    before = cache.compilations()
+    before = programs.compilations()
     other, _ = run(network(rate=0.01, seed=1), rows=ROWS.subset(np.arange(33)), epochs=2, seed=5)
     again, _ = run()
-    assert cache.compilations() == before
+    assert programs.compilations() == before
     assert same_weights(first, again)
     assert not same_weights(first, other)
 
@@ -62,14 +62,15 @@ def test_functions_with_a_stock_name_are_told_apart():
     np.testing.assert_allclose(engine.predict(half, X), half.predict_on_batch(X), atol=1e-6)
 
 
-@compiled_only
 def test_precisions_share_no_program():
-    def key(policy):
-        model = keras.Sequential([keras.Input((4,)), layers.Dense(1, dtype=policy)])
+    def loss(policy):
+        layer = layers.Dense(1, kernel_initializer="ones", dtype=policy)
+        model = keras.Sequential([keras.Input((4,)), layer])
         model.compile("sgd", "mse")
-        return choose_route(model, [ROWS], Plan(epochs=1, batch_size=16, seed=0)).blueprint.key
+        return run(model, epochs=1)[1].history["loss"][0]
 
-    assert len({key(policy) for policy in ("float32", "mixed_bfloat16", "float64")}) == 3
+    single, half = loss("float32"), loss("mixed_bfloat16")
+    assert single != half == pytest.approx(single, rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +110,9 @@ def test_weight_decay_exclusions_are_honoured():
 
 def test_chunk_size_changes_nothing(monkeypatch):
     whole, expected = run()
-    monkeypatch.setattr("skdl.engine.program.Program.step_limit", lambda self: 1)
+    monkeypatch.setattr("skdl.engine.session._step_limit", lambda _: [1])
+    monkeypatch.setattr("skdl.engine.session._FEWEST_STEPS", 1)
+    monkeypatch.setattr("skdl.engine.session._SECONDS_PER_CALL", 0)
     stepwise, progress = run()
     assert same_weights(whole, stepwise)
     assert progress.history == expected.history
@@ -125,7 +128,7 @@ def test_epoch_callbacks_see_and_steer_the_model():
 
     freeze = callbacks.LearningRateScheduler(lambda epoch, rate: rate if epoch < 1 else 0.0)
     plan = Plan(epochs=9, batch_size=16, seed=0, callbacks=[freeze, Watcher()])
-    assert (choose_route(network(), [ROWS], plan) is not None) == COMPILES
+    assert can_compile(network(), [ROWS], plan) == COMPILES
     model, progress = run(**vars(plan))
     assert progress.history["learning_rate"] == pytest.approx([0.05, 0, 0])
     assert same_weights(model, run(epochs=1)[0])
@@ -229,20 +232,3 @@ def test_dead_models_do_not_pile_up(monkeypatch):
         assert weights() is None
     finally:
         gc.enable()
-
-
-def test_the_cache_is_bounded(monkeypatch):
-    monkeypatch.setattr(cache, "_idle", type(cache._idle)())
-    monkeypatch.setattr(cache, "MAX_PROGRAMS", 2)
-    built = []
-
-    class Stub:
-        model = network()
-
-        def __init__(self):
-            built.append(self)
-
-    for key in "abacab":
-        with cache.borrow(key, Stub):
-            pass
-    assert len(built) == 4  # "b" made way for "c"; "a" was kept by its use

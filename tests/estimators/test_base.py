@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
 
 from skdl.backend import keras
-from skdl.engine.cache import compilations
+from skdl.engine.programs import compilations
 from tests.estimators.samples import (
     LABELS,
     EpochCounter,

@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 
 from skdl import DenseClassifier
-from skdl.engine.cache import compilations
+from skdl.engine.programs import compilations
 from tests.estimators.samples import classifier
 
 

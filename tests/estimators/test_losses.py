@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import mean_pinball_loss, mean_squared_log_error
 
 from skdl.backend import keras, ops
-from skdl.engine.cache import compilations
+from skdl.engine.programs import compilations
 from skdl.estimators.losses import ignores_shifts, needs_both_classes
 from tests.estimators.samples import X, amounts, classifier, regressor, y
 

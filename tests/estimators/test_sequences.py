@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 
 import skdl
 from skdl import Forecaster, HistoryDisplay, SequenceVectorizer, TokenSequences
-from skdl.engine.cache import compilations
+from skdl.engine.programs import compilations
 from tests.estimators.samples import ID_LISTS, LABELS, TOKENS, X, classifier, small, y
 
 TEXT_NETWORKS = ["dense-text", "cnn-text", "lstm-text"]

@@ -20,7 +20,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from skdl import Forecaster, KerasClassifier, KerasRegressor
 from skdl.backend import keras
 from skdl.engine import training
-from skdl.engine.cache import compilations
+from skdl.engine.programs import compilations
 
 RAW, y = load_iris(return_X_y=True)
 X = StandardScaler().fit_transform(RAW)

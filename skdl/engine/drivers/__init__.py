@@ -1,7 +1,4 @@
-"""The little that differs between back ends: compiling, loops, gradients and transfers.
-
-Code that runs under a driver reads and assigns Keras variables as if it were eager.
-"""
+"""The little that differs between back ends: compiling, storing, loops and gradients."""
 
 from importlib import import_module
 from typing import Any

@@ -1,18 +1,34 @@
-"""JAX compiles pure functions, so variables are threaded through them in stateless scopes."""
+"""JAX compiles pure functions, and can store the result."""
 
+import pickle
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
+import jaxlib
 import numpy as np
+from jax.experimental import serialize_executable
 
+from skdl.aliases import Nested, Tensor
 from skdl.backend import keras
+from skdl.graph.operation import require
 
-LOOPS_ANY_LAYER = False  # every loop is XLA's, where stock convolutions crawl on a CPU
+Function = Callable[..., list[Tensor]]
+
+RUNS_WITHOUT_XLA = False
 
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
+
+
+def platform() -> object:
+    device = jax.local_devices()[0]
+    return jax.__version__, jaxlib.__version__, device.device_kind, device.client.platform_version
+
+
+def settings() -> object:
+    """What a user may change at any time, and a program depends on."""
+    return jax.config.jax_enable_x64, jax.config.jax_default_matmul_precision  # type: ignore[attr-defined]
 
 
 def is_placed(model: keras.Model) -> bool:
@@ -23,116 +39,65 @@ def is_placed(model: keras.Model) -> bool:
     return any(variable.value.devices() != default for variable in model.trainable_variables)
 
 
-def tensor(variable: keras.Variable) -> Any:
+def tensor(variable: keras.Variable) -> Tensor:
     return variable.value
 
 
-def view(variable: keras.Variable) -> np.ndarray:
-    """The variable's value, without a copy where it lives in host memory."""
-    return np.asarray(variable.value)
+def to_host(value: Tensor) -> np.ndarray:
+    """Without a copy, where the value lives in host memory."""
+    return np.asarray(value)
 
 
-def copy_value(source: keras.Variable, target: keras.Variable) -> None:
-    target.assign(source.value)
+def to_device(array: np.ndarray) -> Tensor:
+    """For an array that nobody will write to."""
+    return jax.device_put(array, may_alias=True)
 
 
-def hand_over(array: np.ndarray, target: keras.Variable) -> None:
-    """Assign an array that nobody else holds, without copying it."""
-    target.assign(jax.device_put(array, may_alias=True))
+def assign(variable: keras.Variable, value: Tensor) -> None:
+    variable.assign(value)
 
 
-def _pure(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable[..., Any]:
-    def call(values: Sequence[Any], *arguments: Any) -> tuple[Any, list[Any]]:
-        mapping = list(zip(variables, values, strict=True))
-        with keras.StatelessScope(mapping, collect_losses=True, initialize_variables=False):
-            return function(*arguments), _values(variables)
-
-    return call
+def lower(function: Function, arrays: Sequence[Tensor]) -> str:
+    text = jax.jit(function).lower(*arrays).as_text()
+    require("callback" not in text)  # into Python, which a stored program cannot reach
+    return text
 
 
-def _values(variables: Sequence[keras.Variable]) -> list[Any]:
-    return [variable.value for variable in variables]
+def build(function: Function, arrays: Sequence[Tensor], *, xla: bool) -> tuple[Function, bytes]:
+    """The program, and the entry that `load` makes it from."""
+    program = jax.jit(function).lower(*arrays).compile()
+    return program, pickle.dumps(serialize_executable.serialize(program))
 
 
-def _assign(variables: Sequence[keras.Variable], values: Sequence[Any]) -> None:
-    for variable, value in zip(variables, values, strict=True):
-        variable.assign(value)
-
-
-def compile_function(
-    function: Callable[..., Any],
-    variables: Sequence[keras.Variable],
-    example: Sequence[Any],
-    *,
-    xla: bool,
-    free_axes: int = 0,
-    own_code: bool = False,
-) -> Callable[..., Any]:
-    """Compile a function of flat arrays. JAX compiles again for each new shape by itself."""
-    compiled = jax.jit(_pure(function, variables))
-
-    def call(*arrays: Any) -> Any:
-        result, values = compiled(_values(variables), *arrays)
-        _assign(variables, values)
-        return result
-
-    return call
-
-
-def trace(
-    function: Callable[..., Any], variables: Sequence[keras.Variable], example: Sequence[np.ndarray]
-) -> None:
-    jax.eval_shape(_pure(function, variables), _values(variables), *example)
-
-
-def repeat(count: Any, body: Callable[[Any], None], variables: Sequence[keras.Variable]) -> None:
-    advance = _pure(body, variables)
-    final = jax.lax.fori_loop(
-        0, count, lambda step, values: advance(values, step)[1], _values(variables)
+def load(entry: bytes, arrays: Sequence[Tensor]) -> tuple[Function, bytes]:
+    devices = jax.local_devices()[:1]
+    program = serialize_executable.deserialize_and_load(
+        *pickle.loads(entry), execution_devices=devices
     )
-    _assign(variables, final)
+    return program, entry
 
 
-def window(array: Any, start: Any, size: int) -> Any:
+def repeat(count: Tensor, body: Callable[[Tensor, Nested], Nested], state: Nested) -> Nested:
+    return jax.lax.fori_loop(0, count, body, state)
+
+
+def window(array: Tensor, start: Tensor, size: int) -> Tensor:
     """`array[start : start + size]`."""
     return jax.lax.dynamic_slice_in_dim(array, start, size)
 
 
-def materialize(array: Any) -> Any:
+def materialize(array: Tensor) -> Tensor:
     """Keep the compiler from merging the array's making with its use."""
     return jax.lax.optimization_barrier(array)
 
 
 def gradients(
-    loss: Callable[..., Any],
-    inputs: Sequence[Any],
-    trainable: Sequence[keras.Variable],
-    variables: Sequence[keras.Variable],
-) -> list[Any]:
-    trained = {id(variable) for variable in trainable}
-    others = [variable for variable in variables if id(variable) not in trained]
-    pure, other_values = _pure(loss, [*others, *trainable]), _values(others)
-    differentiate = jax.grad(
-        lambda inputs, values: pure([*other_values, *values], *inputs), (0, 1), has_aux=True
-    )
-    (for_inputs, for_variables), updated = differentiate(inputs, _values(trainable))
-    _assign(others, updated[: len(others)])
-    return [*for_inputs, *for_variables]
+    function: Callable[[list[Tensor]], tuple[Tensor, Nested]], inputs: list[Tensor]
+) -> tuple[list[Tensor], Nested]:
+    """The gradients of the function's first result, and its second result."""
+    return jax.grad(function, has_aux=True)(inputs)
 
 
-def apply(
-    optimizer: keras.Optimizer, gradients: Sequence[Any], trainable: Sequence[keras.Variable]
-) -> None:
-    if type(optimizer) is not keras.optimizers.LossScaleOptimizer:
-        optimizer.apply(gradients, trainable)
-        return
-    # Its `apply` assigns inside the branches of a condition, which JAX forbids.
-    weights, state = optimizer.stateless_apply(
-        _values(optimizer.variables), gradients, _values(trainable)
-    )
-    _assign([*trainable, *optimizer.variables], [*weights, *state])
-
-
-def pull_back(function: Callable[..., Any], inputs: Sequence[Any], cotangents: Any) -> list[Any]:
+def pull_back(function: Function, inputs: Sequence[Tensor], cotangents: Nested) -> list[Tensor]:
     """The vector-Jacobian product of a function that returns a list."""
     return list(jax.vjp(function, *inputs)[1](cotangents))

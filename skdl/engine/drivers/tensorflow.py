@@ -1,21 +1,39 @@
-"""TensorFlow keeps state in its variables, so a compiled function updates them in place."""
+"""TensorFlow stores a program in two parts: its traced graph, and XLA's machine code for that."""
 
+import hashlib
+import pickle
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla as xla_ops
 
+from skdl.aliases import Nested, Tensor
 from skdl.backend import keras
+from skdl.environment import XLA_SCRATCH
+from skdl.graph.operation import require
 
-LOOPS_ANY_LAYER = True  # without XLA, in a plain graph
+Function = Callable[..., list[Tensor]]
+
+RUNS_WITHOUT_XLA = True
+# These count as stateful because of what they may hold, which is looked at by itself.
+_CONTROL_FLOW = ("Assert", "Case", "If", "StatefulPartitionedCall", "While")
 
 
 @cache
 def on_cpu() -> bool:
     return not tf.config.list_logical_devices("GPU")
+
+
+def platform() -> object:
+    cards = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
+    return tf.__version__, [*cards], tf.config.threading.get_intra_op_parallelism_threads()
+
+
+def settings() -> object:
+    """What a user may change at any time, and a program depends on."""
+    return tf.config.experimental.tensor_float_32_execution_enabled()
 
 
 def is_placed(model: keras.Model) -> bool:
@@ -29,109 +47,155 @@ def is_placed(model: keras.Model) -> bool:
     return any(variable.value.device != default for variable in model.trainable_variables)
 
 
-def tensor(variable: keras.Variable) -> Any:
+def tensor(variable: keras.Variable) -> Tensor:
     return variable.value.value()
 
 
-def view(variable: keras.Variable) -> np.ndarray:
-    """The variable's value, without a copy where it lives in host memory."""
-    if on_cpu() and variable.dtype != "bfloat16":  # which a buffer cannot describe
-        return np.asarray(memoryview(tensor(variable)))
-    return variable.numpy()
+def to_host(value: Tensor) -> np.ndarray:
+    """Without a copy, where the value lives in host memory."""
+    if isinstance(value, np.ndarray) or not on_cpu() or value.dtype == tf.bfloat16:
+        return np.asarray(value)
+    return np.asarray(memoryview(value))
 
 
-def copy_value(source: keras.Variable, target: keras.Variable) -> None:
-    """Cheaper than `assign`. The two share a buffer until either is written to."""
-    tf.raw_ops.AssignVariableOp(resource=target.value.handle, value=tensor(source))
-
-
-def hand_over(array: np.ndarray, target: keras.Variable) -> None:
-    """Assign an array that nobody else holds, without copying it."""
-    tf.raw_ops.AssignVariableOp(resource=target.value.handle, value=to_device(array))
-
-
-def to_device(array: np.ndarray) -> Any:
-    if on_cpu() and array.nbytes > 2**16 and array.flags.writeable and not array.ctypes.data % 64:
+def to_device(array: np.ndarray) -> Tensor:
+    """For an array that nobody will write to."""
+    shareable = array.flags.writeable and array.flags.c_contiguous and not array.ctypes.data % 64
+    if on_cpu() and array.nbytes > 2**16 and shareable and array.dtype.kind in "fiu":
         return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
     return tf.constant(array)
 
 
-def compile_function(
-    function: Callable[..., Any],
-    variables: Sequence[keras.Variable],
-    example: Sequence[Any],
-    *,
-    xla: bool,
-    free_axes: int = 0,
-    own_code: bool = False,
-) -> Callable[..., Any]:
-    """Compile a function of flat arrays, whose first `free_axes` axes may vary in size.
+def assign(variable: keras.Variable, value: Tensor) -> None:
+    """Cheaper than Keras's. The two share a buffer until the variable is written to."""
+    tf.raw_ops.AssignVariableOp(resource=variable.value.handle, value=value)
 
-    A user's `own_code` may branch on tensors, which takes AutoGraph's slow translation.
+
+def lower(function: Function, arrays: Sequence[Tensor]) -> str:
+    traced, specs = tf.function(function, jit_compile=True, autograph=False), _specs(arrays)
+    graph = traced.get_concrete_function(*specs).graph
+    definition = graph.as_graph_def()
+    for kind in {node.op for node in _nodes(definition)}.difference(_CONTROL_FLOW):
+        require(not graph.op_def_for_type(kind).is_stateful)
+    constants = [tensor.numpy().tobytes().hex() for tensor in graph.external_captures]
+    return traced.experimental_get_compiler_ir(*specs)(stage="stablehlo") + str(constants)
+
+
+def build(function: Function, arrays: Sequence[Tensor], *, xla: bool) -> tuple[Function, bytes]:
+    """The program, and the entry that `load` makes it from.
+
+    XLA knows a program by its graph, and two traces differ. So even the first use is a `load`.
     """
-    specs = [
-        tf.TensorSpec(
-            [None if axis < free_axes else size for axis, size in enumerate(array.shape)],
-            array.dtype,
-        )
-        for array in example
+    inner = tf.function(function, jit_compile=True, autograph=False) if xla else function
+    outer = tf.function(lambda *flat: inner(*flat), autograph=False)
+    graph = outer.get_concrete_function(*_specs(arrays)).graph
+    definition = graph.as_graph_def()
+    captured = {placeholder.op.name: tensor for tensor, placeholder in graph.captures}
+    for node in (node for node in definition.node if node.name in captured):
+        node.op = "Const"
+        node.ClearField("attr")
+        node.attr["dtype"].type = captured[node.name].dtype.as_datatype_enum
+        node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(captured[node.name].numpy()))
+    prefix = _rename_functions(definition)
+    ends = [[tensor.name for tensor in end] for end in (graph.inputs[: len(arrays)], graph.outputs)]
+    return load(pickle.dumps((definition.SerializeToString(), *ends, prefix, {})), arrays)
+
+
+def load(entry: bytes, arrays: Sequence[Tensor]) -> tuple[Function, bytes]:
+    """The program, and its entry, which gains any machine code that had to be compiled."""
+    *traced, code = pickle.loads(entry)
+    graph, inputs, outputs, prefix = traced
+
+    def call(*flat: Tensor) -> list[Tensor]:
+        definition = tf.compat.v1.GraphDef.FromString(graph)
+        return tf.import_graph_def(definition, dict(zip(inputs, flat, strict=True)), outputs)
+
+    wrapped = tf.compat.v1.wrap_function(call, _specs(arrays))
+
+    def program(*flat: Tensor) -> list[Tensor]:
+        tensors = [to_device(each) if isinstance(each, np.ndarray) else each for each in flat]
+        return wrapped.inference_fn.call_flat(*tensors)
+
+    tf.io.gfile.makedirs(XLA_SCRATCH)
+    for name, content in code.items():
+        with tf.io.gfile.GFile(f"{XLA_SCRATCH}/{name}", "wb") as file:
+            file.write(content)
+    try:
+        program(*arrays)  # XLA compiles, or reads its code, on the first call
+    finally:
+        found = _take_code(prefix)
+    return program, entry if found.keys() == code.keys() else pickle.dumps((*traced, found))
+
+
+def _take_code(prefix: str) -> dict[str, bytes]:
+    """Remove and return XLA's files for these functions. Other threads have theirs there too."""
+    found = {}
+    for name in tf.io.gfile.listdir(XLA_SCRATCH):
+        try:
+            with tf.io.gfile.GFile(f"{XLA_SCRATCH}/{name}", "rb") as file:
+                content = file.read()
+        except tf.errors.NotFoundError:
+            continue
+        if prefix.encode() in content:
+            found[name] = content
+            tf.io.gfile.remove(f"{XLA_SCRATCH}/{name}")
+    return found
+
+
+def _rename_functions(definition: tf.compat.v1.GraphDef) -> str:
+    """TensorFlow takes two functions of one name for the same, and each process counts anew."""
+    prefix = f"skdl_{hashlib.sha256(definition.SerializeToString()).hexdigest()[:20]}_"
+    names = {function.signature.name for function in definition.library.function}
+    for function in definition.library.function:
+        function.signature.name = prefix + function.signature.name
+    for node in _nodes(definition):
+        for value in node.attr.values():
+            for reference in [value.func, *value.list.func]:
+                if reference.name in names:
+                    reference.name = prefix + reference.name
+    return prefix
+
+
+def _nodes(definition: tf.compat.v1.GraphDef) -> list[tf.compat.v1.NodeDef]:
+    return [*definition.node, *(n for f in definition.library.function for n in f.node_def)]
+
+
+def _specs(arrays: Sequence[Tensor]) -> list[tf.TensorSpec]:
+    return [tf.TensorSpec(array.shape, array.dtype) for array in arrays]
+
+
+def repeat(count: Tensor, body: Callable[[Tensor, Nested], Nested], state: Nested) -> Nested:
+    def advance(step: Tensor, state: Nested) -> Nested:
+        return step + 1, body(step, state)
+
+    return tf.while_loop(lambda step, _: step < count, advance, (0, state), parallel_iterations=1)[
+        1
     ]
-    traced = tf.function(function, jit_compile=xla, autograph=own_code)
-    concrete = traced.get_concrete_function(*specs)
-
-    def call(*arrays: Any) -> Any:
-        return concrete(*(to_device(a) if isinstance(a, np.ndarray) else a for a in arrays))
-
-    return call
 
 
-def trace(
-    function: Callable[..., Any], variables: Sequence[keras.Variable], example: Sequence[np.ndarray]
-) -> None:
-    specs = [tf.TensorSpec(array.shape, array.dtype) for array in example]
-    tf.function(function, autograph=False).get_concrete_function(*specs)
-
-
-def repeat(count: Any, body: Callable[[Any], None], variables: Sequence[keras.Variable]) -> None:
-    def advance(step: Any) -> list[Any]:
-        body(step)
-        return [step + 1]
-
-    tf.while_loop(lambda step: step < count, advance, [0], parallel_iterations=1)
-
-
-def window(array: Any, start: Any, size: int) -> Any:
+def window(array: Tensor, start: Tensor, size: int) -> Tensor:
     """`array[start : start + size]`. With `tf.slice`, XLA would compile anew for each `start`."""
     shape = (size, array.shape[1])
     return tf.ensure_shape(xla_ops.dynamic_slice(array, tf.stack([start, 0]), shape), shape)
 
 
-def materialize(array: Any) -> Any:
+def materialize(array: Tensor) -> Tensor:
     """Keep the compiler from merging the array's making with its use."""
     return xla_ops.optimization_barrier(array)[0]
 
 
 def gradients(
-    loss: Callable[..., Any],
-    inputs: Sequence[Any],
-    trainable: Sequence[keras.Variable],
-    variables: Sequence[keras.Variable],
-) -> list[Any]:
-    """The gradients of `loss(*inputs)` for the inputs, then for the trainable variables."""
+    function: Callable[[list[Tensor]], tuple[Tensor, Nested]], inputs: list[Tensor]
+) -> tuple[list[Tensor], Nested]:
+    """The gradients of the function's first result, and its second result."""
     with tf.GradientTape() as tape:
         tape.watch(inputs)
-        value = loss(*inputs)
-    found = tape.gradient(value, [*inputs, *(variable.value for variable in trainable)])
-    return [None if each is None else tf.convert_to_tensor(each) for each in found]
+        value, rest = function(inputs)
+    found = tape.gradient(value, inputs, unconnected_gradients="zero")
+    return [tf.convert_to_tensor(each) for each in found], rest
 
 
-def apply(
-    optimizer: keras.Optimizer, gradients: Sequence[Any], trainable: Sequence[keras.Variable]
-) -> None:
-    optimizer.apply(gradients, trainable)
-
-
-def pull_back(function: Callable[..., Any], inputs: Sequence[Any], cotangents: Any) -> list[Any]:
+def pull_back(function: Function, inputs: Sequence[Tensor], cotangents: Nested) -> list[Tensor]:
     """The vector-Jacobian product of a function that returns a list."""
     with tf.GradientTape() as tape:
         tape.watch(inputs)

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from skdl.backend import in_keras, keras, private_random_state
-from skdl.engine.blueprint import repeats_layers
-from skdl.engine.serialization import pack_model, restore_state, unpack_model
+from skdl.engine.serialization import pack_model, repeats_layers, restore_state, unpack_model
 
 STATEFUL = (keras.Layer, keras.Optimizer, keras.Metric)
 _PARTS = (

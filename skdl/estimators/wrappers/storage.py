@@ -9,8 +9,13 @@ from typing import Any, Self
 from sklearn.base import clone
 
 from skdl.backend import keras
-from skdl.engine.blueprint import repeats_layers, set_trainable_flags, trainable_flags
-from skdl.engine.serialization import pack_state, restore_state
+from skdl.engine.serialization import (
+    pack_state,
+    repeats_layers,
+    restore_state,
+    set_trainable_flags,
+    trainable_flags,
+)
 from skdl.estimators.wrappers import keras_copies
 from skdl.estimators.wrappers.frozen import freeze, thaw, thaw_on_call
 from skdl.storage import VersionedEstimator

@@ -1,0 +1,83 @@
+"""NumPy as the array namespace of the operations."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from skdl.aliases import Tensor
+from skdl.graph.operations.activations import ACTIVATIONS
+from skdl.graph.operations.recurrent import Cell, Recurrent
+from skdl.graph.operations.windows import Windowed
+
+_ONE_HALF = np.float32(0.5)
+
+
+def _quick_sigmoid(x: np.ndarray) -> np.ndarray:
+    """Far faster than `expit`, but it rounds tiny results to zero, which only a gate can afford."""
+    x = x * _ONE_HALF
+    np.tanh(x, out=x)
+    x *= _ONE_HALF
+    x += _ONE_HALF
+    return x
+
+
+class Arrays:
+    has_convolutions = False
+    first_maximum = np.maximum
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(np, name)
+
+    def cast(self, x: np.ndarray, dtype: str) -> np.ndarray:
+        return x.astype(dtype, copy=False)
+
+    def activation(self, name: str) -> Callable[[np.ndarray], np.ndarray]:
+        return ACTIVATIONS[name]
+
+    def gate_activation(self, name: str) -> Callable[[np.ndarray], np.ndarray]:
+        return _quick_sigmoid if name == "sigmoid" else ACTIVATIONS[name]
+
+    def leaky_relu(self, x: np.ndarray, slope: float) -> np.ndarray:
+        return np.where(x < 0, x * slope, x)
+
+    def einsum(self, equation: str, *operands: np.ndarray) -> np.ndarray:
+        return np.einsum(equation, *operands, optimize=operands[0].size > 2**10)
+
+    def matmul(self, x: Tensor, kernel: np.ndarray) -> np.ndarray:
+        if x.ndim == 2:  # a sparse matrix too
+            return x @ kernel
+        return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], kernel.shape[1])
+
+    def pad(self, x: np.ndarray, margins: Any, constant_values: float) -> np.ndarray:
+        """`np.pad` takes longer than all else in a prediction of one row."""
+        pairs = list(zip(x.shape, margins, strict=True))
+        padded = np.full([size + sum(margin) for size, margin in pairs], constant_values, x.dtype)
+        padded[tuple(slice(before, before + size) for size, (before, _) in pairs)] = x
+        return padded
+
+    def patches(self, window: Windowed, padded: np.ndarray) -> np.ndarray:
+        axes = range(1, padded.ndim - 1)
+        views = sliding_window_view(padded, window.spans, tuple(axes))  # type: ignore[call-overload]
+        steps = (1, *window.strides, 1, *window.dilation)
+        views = np.moveaxis(views[tuple(slice(None, None, step) for step in steps)], axes.stop, -1)
+        return np.ascontiguousarray(views).reshape(*views.shape[: axes.stop], -1)
+
+    def recur(self, layer: Recurrent, cell: Cell, x: np.ndarray, mask: Tensor, _: None) -> Tensor:
+        (rows, length, channels), units = x.shape, len(cell.recurrent)
+        weights = np.vstack([cell.recurrent, cell.kernel, cell.bias]).T
+        # A row's values stand in a column, so that each gate is one stretch of memory.
+        x, inputs = x.transpose(1, 2, 0), np.ones((units + channels + 1, rows), np.float32)
+        state = [np.zeros((units, rows), np.float32)] * cell.states
+        outputs = np.empty((rows, length if layer.sequences else 0, units), np.float32)
+        has_padding = [False] * length if mask is None else ~mask.all(axis=0)
+        for at in reversed(range(length)) if layer.backwards else range(length):
+            inputs[:units], inputs[units:-1] = state[0], x[at]
+            later = cell.advance((weights @ inputs).reshape(cell.gates, units, rows), *state)
+            if has_padding[at]:
+                later = [np.where(mask[:, at], *pair) for pair in zip(later, state, strict=True)]
+            state = later
+            if layer.sequences:
+                outputs[:, at] = state[0].T
+        return outputs if layer.sequences else state[0].T

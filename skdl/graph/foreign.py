@@ -1,0 +1,118 @@
+"""Layers that have no operation of their own, and what is known of them."""
+
+import json
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from skdl.aliases import Layer, Nested, Tensor
+from skdl.backend import in_keras, keras, random_lock
+from skdl.graph.operation import Call, Operation
+
+# These keep rows apart, compile under XLA, and have no state outside their config and variables.
+_ROW_WISE = {
+    *("Dense", "EinsumDense", "Activation", "ReLU", "LeakyReLU", "ELU", "PReLU", "Softmax"),
+    *("Dropout", "GaussianNoise", "GaussianDropout", "AlphaDropout", "Identity", "Masking"),
+    *("Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum", "Concatenate", "Dot"),
+    *("LayerNormalization", "GroupNormalization", "UnitNormalization", "RMSNormalization"),
+    *("Attention", "AdditiveAttention", "Flatten", "Reshape", "Permute", "RepeatVector"),
+    *(f"{kind}{axes}D" for kind in ("ZeroPadding", "Cropping", "UpSampling") for axes in "123"),
+    *("MultiHeadAttention", "GroupedQueryAttention"),
+}
+# Keras makes names unique to each model. The others act through the variables.
+_UNSAID = ("name", "seed", "build_config", "shared_object_id")
+_CONTAINERS = ("__tuple__", "__slice__", "__ellipsis__", "__numpy__", "__tensor__")
+
+
+@dataclass(frozen=True)
+class Foreign(Operation):
+    """Calls Keras, which finds the layer's variables in the stateless scope of the program."""
+
+    call: Callable[..., Nested] = field(repr=False)  # takes `training`, then the inputs
+    description: str | None = None  # None for the user's own code
+    row_wise: bool = False
+
+    def run(self, call: Call, *inputs: Tensor) -> Nested:
+        return self.call(call.training, *inputs)
+
+
+@dataclass(frozen=True)
+class Part(Operation):
+    """One of a foreign layer's outputs."""
+
+    position: int
+
+    def run(self, call: Call, *inputs: Sequence[Tensor]) -> Tensor:
+        return inputs[0][self.position]
+
+
+def is_row_wise(layer: Layer, rank: int) -> bool:
+    """Whether filler rows cannot reach the real ones, given the rank of the first input."""
+    if type(layer) is keras.layers.TimeDistributed:
+        return is_row_wise(layer.layer, rank - 1) and layer.activity_regularizer is None
+    axes = keras.tree.flatten([getattr(layer, name, None) for name in ("axis", "attention_axes")])
+    equation = getattr(layer, "equation", "...,->...")
+    return (
+        type(layer).__name__ in _ROW_WISE
+        and layer.activity_regularizer is None
+        and not {0, -rank}.intersection(axes)
+        and keeps_first_axis(equation)
+        and describe(layer) is not None
+    )
+
+
+def keeps_first_axis(equation: str) -> bool:
+    """Whether an einsum of an input and a kernel hands the input's rows on."""
+    operands, output = equation.split("->")
+    source, kernel = operands.split(",")
+    return source[0] == output[0] and source[0] not in kernel
+
+
+def describe(item: Any) -> str | None:
+    """What stock Keras objects compute, apart from their variables. None for the user's code."""
+    if not all(map(_is_stock, keras.tree.flatten(item))):
+        return None
+    try:
+        with quiet_about_lambdas():
+            return json.dumps(_stock_config(keras.saving.serialize_keras_object(item)))
+    except (TypeError, ValueError, NotImplementedError):
+        return None
+
+
+@contextmanager
+def quiet_about_lambdas() -> Iterator[None]:
+    """Keras warns when it writes one into a config. Filters are global, so threads take turns."""
+    with random_lock, warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def _is_stock(item: Any, depth: int = 0) -> bool:
+    """A config calls any function named "relu" just that, so look at the objects themselves."""
+    if not callable(item) or isinstance(item, np.ndarray):
+        return True
+    if not in_keras(getattr(item, "__module__", None)) or isinstance(item, keras.Model):
+        return False
+    held = getattr(item, "__dict__", {})
+    parts = [v for name, v in held.items() if not name.endswith(("build", "_initializer"))]
+    return depth > 2 or all(_is_stock(part, depth + 1) for part in parts)
+
+
+def _stock_config(config: Any) -> Any:
+    if isinstance(config, list | tuple):
+        return [_stock_config(item) for item in config]
+    if not isinstance(config, dict):
+        return config
+    kind = config.get("class_name")
+    if kind and kind not in _CONTAINERS and not in_keras(config.get("module")):
+        raise TypeError(f"{kind} is not part of Keras.")
+    if str(kind).endswith("Policy"):  # a policy's name is its meaning
+        return config["config"]
+    return {
+        name: _stock_config(value)
+        for name, value in config.items()
+        if name not in _UNSAID and not str(name).endswith("_initializer")
+    }

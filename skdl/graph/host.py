@@ -1,0 +1,97 @@
+"""Predicts in NumPy, over blocks of rows that stay in the processor's cache."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from skdl.aliases import Source
+from skdl.graph.arrays import Arrays
+from skdl.graph.operation import Call, Packed
+from skdl.graph.operations.embedding import check_all_ids
+from skdl.graph.operations.recurrent import Recurrent
+from skdl.graph.rows import Ragged, take
+from skdl.graph.structure import Graph, Node
+
+_CACHED_VALUES = 2**17
+# A loop over time uses only one step's values at once, and pays for each block.
+_RECURRENT_VALUES = 2**20
+_MOST_VALUES = 2**23
+_PROBED_WORDS = 4
+_ARRAYS = Arrays()
+
+
+def run_on_host(
+    graph: Graph, weights: Sequence[np.ndarray], sources: Sequence[Source]
+) -> list[np.ndarray]:
+    """The graph's outputs. `sources` fit its inputs."""
+    check_all_ids(graph, weights, sources)
+    rows, outputs = sources[0].shape[0], []
+    texts = [
+        isinstance(source, Ragged) and bool(graph.packed_values(number, Packed.IDS))
+        for number, source in enumerate(sources)
+    ]
+    lengths = np.ones(rows, int) if any(texts) else None
+    for source, is_text in zip(sources, texts, strict=True):
+        lengths = np.maximum(lengths, np.diff(source.offsets)) if is_text else lengths  # type: ignore[arg-type]
+
+    def compute(node: Node, mask: np.ndarray, values: list[np.ndarray]) -> np.ndarray:
+        return node.operation.run(Call(_ARRAYS, [weights[n] for n in node.weights], mask), *values)
+
+    def run(graph: Graph, place: slice | np.ndarray, length: int) -> list[np.ndarray]:
+        inputs = [
+            _block(graph, number, replace(source, width=length) if is_text else source, place)
+            for number, (source, is_text) in enumerate(zip(sources, texts, strict=True))
+        ]
+        return graph.run(inputs, compute)
+
+    room = 1.0
+    if rows > 1:  # one row shows how many values the widest step holds for each
+        length = _PROBED_WORDS if any(texts) else 1
+        values = run(replace(graph, outputs=tuple(range(len(graph.nodes)))), slice(1), length)
+        room = _budget(graph, weights) * length / max(map(np.size, values))
+    for place, length in _places(rows, lengths, room):
+        found = run(graph, place, length)
+        if isinstance(place, slice) and place.stop >= rows and not outputs:
+            return [np.array(part) for part in found]  # one may be the caller's own array
+        outputs = outputs or [np.empty((rows, *part.shape[1:]), part.dtype) for part in found]
+        for whole, part in zip(outputs, found, strict=True):
+            whole[place] = part
+    return outputs
+
+
+def _block(graph: Graph, number: int, source: Source, place: slice | np.ndarray) -> Source:
+    rows, dtype = source.shape[0], graph.inputs[number].dtype
+    if isinstance(source, Ragged):
+        return take(source, np.arange(*place.indices(rows)) if isinstance(place, slice) else place)
+    whole = isinstance(place, slice) and not place.start and place.stop >= rows
+    block = source if whole else source[place]  # slicing a sparse matrix is slow
+    if sparse.issparse(block) and not graph.packed_values(number, Packed.SPARSE):
+        block = block.toarray()
+    return block.astype(dtype, copy=False)
+
+
+def _budget(graph: Graph, weights: Sequence[np.ndarray]) -> int:
+    """Values in a block. With too few, reading the weights takes longer than the sums."""
+    if any(isinstance(node.operation, Recurrent) for node in graph.nodes):
+        return _RECURRENT_VALUES
+    kernels = [n.weights[0] for n in graph.nodes if n.operation.weight_axes[:1] == ("io",)]
+    return min(max([_CACHED_VALUES, *(2 * weights[n].size for n in kernels)]), _MOST_VALUES)
+
+
+def _places(
+    rows: int, lengths: np.ndarray | None, room: float
+) -> Iterator[tuple[slice | np.ndarray, int]]:
+    """Blocks of `room` rows, or of as many words. Texts go by length, so little is padding."""
+    if lengths is None:
+        size = max(int(room), 1)
+        yield from ((slice(start, start + size), 1) for start in range(0, rows, size))
+        return
+    order = np.argsort(lengths, kind="stable")
+    ordered, stop = lengths[order], rows
+    while stop:
+        longest = int(ordered[stop - 1])
+        start = max(stop - max(int(room / longest), 1), int(ordered.searchsorted(longest // 2)))
+        yield order[start:stop], longest
+        stop = start

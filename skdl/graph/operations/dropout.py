@@ -1,0 +1,41 @@
+"""Dropout."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from skdl.aliases import Layer, Tensor
+from skdl.graph.operation import Call, Operation, Packed, position_wise, reads, require
+
+if TYPE_CHECKING:
+    from skdl.graph.reader import Reader, Value
+
+
+@dataclass(frozen=True)
+class Dropout(Operation):
+    spatial: bool  # whether a row drops the same channels at all its positions
+
+    width = "same"
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        (x,) = inputs
+        if not call.training:
+            return x
+        if not self.spatial:
+            return x * call.keep(0, tuple(x.shape))
+        if call.packing:
+            return x * call.packing.spread(call.keep(0, (call.packing.size, x.shape[-1])))
+        return x * call.keep(0, (x.shape[0], *[1] * (len(x.shape) - 2), x.shape[-1]))
+
+    def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
+        return Packed.BLANKED if inputs == [Packed.BLANKED] else position_wise(inputs)
+
+
+@reads("Dropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D")
+def _read(reader: Reader, layer: Layer, x: Value) -> int:
+    require(layer.noise_shape is None, layer.rate < 1, x.dtype == "float32")
+    if not layer.rate:
+        return x.number
+    dropout = Dropout(spatial=type(layer).__name__ != "Dropout")
+    return reader.add(dropout, x, rates=(layer.rate,), seed=layer.seed_generator.state)

@@ -1,0 +1,28 @@
+"""`EinsumDense`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from skdl.aliases import Layer, Tensor
+from skdl.graph.operation import Call, Operation, reads, require
+from skdl.graph.operations.dense import finish
+
+if TYPE_CHECKING:
+    from skdl.graph.reader import Reader, Value
+
+
+@dataclass(frozen=True)
+class Einsum(Operation):
+    equation: str
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        return call.xp.einsum(self.equation, *inputs, *call.weights)
+
+
+@reads("EinsumDense")
+def _read(reader: Reader, layer: Layer, x: Value) -> int:
+    source, kernel, output = layer.equation.replace("->", ",").split(",")
+    require(x.dtype == "float32", source[0] == output[0], source[0] not in kernel)  # rows stay rows
+    return finish(reader, layer, reader.add(Einsum(layer.equation), x, weights=[layer.kernel]))

@@ -1,0 +1,89 @@
+"""Operations that move values without changing them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from skdl.aliases import Layer, Tensor
+from skdl.graph.operation import Call, Operation, Packed, position_wise, reads, require
+
+if TYPE_CHECKING:
+    from skdl.graph.reader import Reader, Value
+
+
+@dataclass(frozen=True)
+class Reshape(Operation):
+    row_shape: tuple[int, ...]
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        return call.xp.reshape(*inputs, (inputs[0].shape[0], *self.row_shape))
+
+
+@dataclass(frozen=True)
+class ExpandDims(Operation):
+    axis: int
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        return call.xp.expand_dims(*inputs, self.axis)
+
+
+@dataclass(frozen=True)
+class Index(Operation):
+    key: tuple[Any, ...]
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        return inputs[0][self.key]
+
+
+@dataclass(frozen=True)
+class Concatenate(Operation):
+    axis: int
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        return call.xp.concatenate(list(inputs), axis=self.axis)
+
+    def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
+        require(self.axis == -1)
+        return Packed.PEAKS if set(inputs) == {Packed.PEAKS} else position_wise(inputs)
+
+
+def inner_axis(axis: Any, rank: int) -> int:
+    """An axis other than that of the rows, counted from the end."""
+    require(isinstance(axis, int) and axis % rank)
+    return axis % rank - rank
+
+
+@reads("Identity")
+def _read_identity(reader: Reader, _: Layer, x: Value) -> int:
+    require(hasattr(x, "number"))
+    return x.number
+
+
+@reads("Flatten")
+def _read_flatten(reader: Reader, _: Layer, x: Value) -> int:
+    return x.number if len(x.shape) == 2 else reader.add(Reshape((-1,)), x)
+
+
+@reads("Reshape")
+def _read_reshape(reader: Reader, layer: Layer, x: Value) -> int:
+    return reader.add(Reshape(tuple(layer.target_shape)), x)
+
+
+@reads("ops.ExpandDims")
+def _read_expansion(reader: Reader, function: Layer, x: Value) -> int:
+    return reader.add(ExpandDims(inner_axis(function.axis, len(x.shape) + 1)), x)
+
+
+@reads("ops.GetItem")
+def _read_index(reader: Reader, _: Layer, x: Value, key: Any) -> int:
+    require(isinstance(key, tuple) and all(isinstance(part, int | slice) for part in key[1:]))
+    require(key[0] == slice(None) or (key[0] is Ellipsis and len(key) <= len(x.shape)))
+    return reader.add(Index(key), x)
+
+
+@reads("Concatenate", "ops.Concatenate")
+def _read_concatenation(reader: Reader, layer: Layer, values: list[Value]) -> int:
+    require(*(getattr(value, "dtype", None) == "float32" for value in values))
+    require(*(hasattr(value, "number") for value in values))
+    return reader.add(Concatenate(inner_axis(layer.axis, len(values[0].shape))), *values)

@@ -1,0 +1,76 @@
+"""The kinds of input that a graph takes, and how rows are picked from each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skdl.aliases import Source
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Rows of unequal length, end to end: token ids, or a sparse matrix's entries."""
+
+    ids: np.ndarray
+    offsets: np.ndarray
+    width: int
+    values: np.ndarray | None = None
+
+    @classmethod
+    def from_csr(cls, matrix: Any) -> "Ragged":
+        return cls(matrix.indices, matrix.indptr, matrix.shape[1], matrix.data)
+
+    @classmethod
+    def from_tokens(cls, ids: "np.ndarray | Ragged") -> "Ragged":
+        """Token ids without their padding."""
+        if isinstance(ids, Ragged):
+            return ids
+        offsets = np.concatenate([[0], np.count_nonzero(ids, axis=1).cumsum()])
+        return cls(ids[ids != 0].astype(np.int64), offsets, ids.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.offsets) - 1, self.width
+
+    def lengths(self, index: np.ndarray) -> np.ndarray:
+        return self.offsets[index + 1] - self.offsets[index]
+
+
+def take(source: Source, index: np.ndarray) -> np.ndarray:
+    """The chosen rows as a dense array. Ids are padded or cut on the right."""
+    if not isinstance(source, Ragged):
+        return source[index].toarray() if sparse.issparse(source) else source[index]
+    lengths = np.minimum(source.lengths(index), source.width)
+    rows = np.repeat(np.arange(len(index)), lengths)
+    places = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
+    padded = np.zeros((len(index), source.width), np.int32)
+    padded[rows, places] = source.ids[source.offsets[index][rows] + places]
+    return padded
+
+
+def fitted_to(source: Source, row_shape: tuple[int | None, ...]) -> Source | None:
+    """The rows with a last axis of one added or dropped, as in Keras. None if they do not fit."""
+    if isinstance(source, Ragged):
+        return source if len(row_shape) == 1 else None
+    if isinstance(source, np.ndarray):
+        if source.shape[len(row_shape) + 1 :] == (1,):
+            source = source[..., 0]
+        elif row_shape[source.ndim - 1 :] == (1,):
+            source = source[..., None]
+    sizes = zip(row_shape, source.shape[1:], strict=False)
+    fits = source.ndim == len(row_shape) + 1 and all(want in (None, size) for want, size in sizes)
+    return source if fits else None
+
+
+def check_ids(source: Source, vocabulary_size: int) -> None:
+    """XLA would silently clip an id that has no embedding."""
+    if sparse.issparse(source):
+        raise ValueError("An Embedding layer needs word ids, but X is a sparse matrix.")
+    ids = source.ids if isinstance(source, Ragged) else source
+    if ids.size and not 0 <= ids.min() <= ids.max() < vocabulary_size:
+        raise ValueError(
+            f"X holds ids from {ids.min()} to {ids.max()}, but the Embedding layer has rows for "
+            f"0 to {vocabulary_size - 1}. Encode all data with the same vocabulary."
+        )
