@@ -4,10 +4,11 @@ import copy
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import TypeAlias
 
 from skdl.backend import in_keras, keras
 
-Callback = keras.callbacks.Callback
+Callback: TypeAlias = keras.callbacks.Callback
 
 _BATCH_HOOKS = [
     f"on_{phase}batch_{edge}" for phase in ("", "train_", "test_") for edge in ("begin", "end")

@@ -152,7 +152,8 @@ def _run_compiled(
 
 
 def _keras_forward(model: keras.Model) -> Callable[[Nested], Nested]:
-    if driver and driver.is_placed(model):  # only `predict` splits a batch among replicas
+    # Only `predict` splits a batch among replicas, or copes on JAX with several steps a call.
+    if getattr(model, "steps_per_execution", 1) != 1 or (driver and driver.is_placed(model)):
         return lambda batch: model.predict(batch, batch_size=count_rows(batch), verbose=0)
     return model.predict_on_batch
 

@@ -132,7 +132,7 @@ def test_averaged_weights_outlast_a_prediction():
 
 def test_several_steps_an_execution_stay_within_their_epoch():
     def build():
-        return compiled(layers.Dense(2), steps_per_execution=2)
+        return compiled(layers.UnitNormalization(), layers.Dense(2), steps_per_execution=2)
 
     compare(build, listeners=lambda: [keras.callbacks.TerminateOnNaN()])
 
