@@ -1,5 +1,6 @@
 """What skdl needs of Keras's private state. `tests/test_compat.py` checks each name."""
 
+import sys
 from typing import Any
 
 from skdl.aliases import Layer, Tensor
@@ -39,3 +40,15 @@ def is_decayed(optimizer: Any, variable: Any) -> bool:
 def rate_source(optimizer: Any) -> Any:
     """The variable, schedule or function that gives the learning rate."""
     return optimizer._learning_rate
+
+
+def started_back_ends() -> set[str]:
+    """Those that have started their threads. Their public ways to ask would start them."""
+    eager = sys.modules.get("tensorflow.python.eager.context")
+    context = getattr(eager, "_context", None)
+    started = {
+        "tensorflow": context and context._initialized,
+        # JAX's accessor takes a lock, which a forked child may never get.
+        "jax": getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None),
+    }
+    return {name for name, has_started in started.items() if has_started}

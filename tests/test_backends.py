@@ -42,6 +42,8 @@ BROKEN_PACKAGE = """
 
     sys.meta_path.insert(0, Finder())
     from skdl import DenseClassifier
+
+    DenseClassifier().fit([[0], [1]], [0, 1])
 """
 
 

@@ -70,7 +70,7 @@ def test_the_docstring_describes_every_parameter(name):
 
 def test_the_stated_limits_are_the_real_ones():
     from skdl.estimators.cnn import MAX_KERNEL_SIZE
-    from skdl.estimators.settings import MAX_LAYERS, MAX_UNITS
+    from skdl.estimators.parameters import MAX_LAYERS, MAX_UNITS
     from skdl.forecasting.forecaster import MAX_STEPS
     from skdl.networks.stack import MAX_WEIGHTS
     from skdl.plotting.grid import MAX_VALUES

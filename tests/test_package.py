@@ -43,9 +43,16 @@ def test_imports_go_one_way(package):
     assert importers(ROOT / package, *FORBIDDEN[package]) == set()
 
 
+def test_the_ready_made_estimators_do_not_import_the_wrappers():
+    users = importers(ROOT, "skdl.estimators.wrappers")
+    assert {path for path in users if not path.startswith("estimators/wrappers/")} == {
+        "__init__.py"
+    }
+
+
 def test_unsteady_dependencies_are_confined():
     assert importers(ROOT, "sklearn.callback") == {"estimators/progress.py"}
-    assert [path for path in importers(ROOT, "scikeras") if "wrapper" not in path] == []
+    assert importers(ROOT, "scikeras") == {"estimators/wrappers/scikeras_base.py"}
 
 
 def test_no_private_module_of_keras_or_scikit_learn_is_imported():

@@ -2,13 +2,17 @@
 
 import os
 
-from skdl.backend import keras
+from skdl import compat
 
-_threads_lost = False
+_lost: set[str] = set()  # the back ends whose threads stayed in the parent
 
 
 def check_not_forked() -> None:
-    if _threads_lost:
+    if not _lost:
+        return
+    from skdl.backend import keras
+
+    if keras.config.backend() in _lost:
         raise RuntimeError(
             f"This process was forked after {keras.config.backend()} had started its threads, so "
             'it would hang here. Start workers with multiprocessing.get_context("spawn"), or use '
@@ -16,23 +20,5 @@ def check_not_forked() -> None:
         )
 
 
-def _backend_has_started() -> bool:
-    """Neither back end has a public way to ask this without starting."""
-    if keras.config.backend() == "tensorflow":
-        from tensorflow.python.eager.context import context_safe
-
-        return bool(context_safe() and context_safe()._initialized)
-    if keras.config.backend() == "jax":
-        from jax._src.xla_bridge import _backends  # its accessor takes a lock, which may be lost
-
-        return bool(_backends)
-    return False
-
-
-def _note_fork() -> None:
-    global _threads_lost
-    _threads_lost = _backend_has_started()
-
-
 if hasattr(os, "register_at_fork"):  # Windows cannot fork
-    os.register_at_fork(after_in_child=_note_fork)
+    os.register_at_fork(after_in_child=lambda: _lost.update(compat.started_back_ends()))

@@ -1,10 +1,12 @@
 """A dense autoencoder, as a transformer."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,25 +14,26 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skdl.backend import keras
+from skdl import engine
 from skdl.checks import check_integer
-from skdl.engine import Rows
-from skdl.estimators.compiling import check_loss, name_of
+from skdl.estimators.base import Network
 from skdl.estimators.defaults import Defaults, Job, autoencoder_defaults
 from skdl.estimators.documentation import documented
-from skdl.estimators.fitting import finite_outputs
-from skdl.estimators.inputs import Data, check_input, check_sample_weight
-from skdl.estimators.settings import MAX_UNITS, is_auto, is_plain
-from skdl.estimators.storage import StoredNetwork
-from skdl.networks import Body, Head, autoencoder_network
+from skdl.estimators.inputs import Data, Request, check_input, check_sample_weight
+from skdl.estimators.parameters import MAX_UNITS, is_auto, is_plain, name_of
+from skdl.estimators.storage import BuiltOnFirstUse
 from skdl.text.sequences import TokenSequences
+
+if TYPE_CHECKING:
+    from skdl.backend import keras
+    from skdl.networks import Body
 
 _BLOCK_VALUES = 2**22
 
 
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
-class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwork):
+class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
     """Squeezes each row through a bottleneck, and learns to rebuild it.
 
     `layers` and `units` describe the encoder, which the decoder mirrors; `layers=0` leaves the
@@ -40,6 +43,10 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwo
     """
 
     n_components: int = 2
+
+    _encoder = BuiltOnFirstUse()
+    _decoder = BuiltOnFirstUse()
+    _predicting = ("_network", "_encoder", "_decoder")
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, X_val: Any = None) -> Self:
         """Learn to rebuild X.
@@ -55,7 +62,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwo
             Validation rows, used in place of `validation_split`.
         """
         given = None if X_val is None else Data(X_val)
-        return self._fit(Data(X, weights=sample_weight), given, partial=False)
+        return self._learn(Request(Data(X, weights=sample_weight), given))
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train for one epoch on these rows. The first call fixes the scaling.
@@ -65,14 +72,14 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwo
         X, y, sample_weight
             As in `fit`.
         """
-        return self._fit(Data(X, weights=sample_weight), None, partial=True)
+        return self._learn(Request(Data(X, weights=sample_weight), partial=True))
 
     def transform(self, X: Any) -> np.ndarray:
         """The bottleneck's `n_components` values for each row."""
         blocks = map(self._network_input, self._blocks(X))
-        return np.concatenate([finite_outputs(self._encoder, x) for x in blocks])
+        return np.concatenate([self._forward(x, "_encoder") for x in blocks])
 
-    @functools.wraps(StoredNetwork.activations)
+    @functools.wraps(Network.activations)
     def activations(self, X: Any, layer: int | str) -> np.ndarray:
         of_block = super().activations
         blocks = self._blocks(X) if sparse.issparse(X) else [X]
@@ -87,13 +94,13 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwo
                 f"X has {codes.shape[1]} columns, but the bottleneck has {self._n_features_out}. "
                 "Pass the output of transform."
             )
-        rebuilt = finite_outputs(self._decoder, codes) * self._scale + self._offset
+        rebuilt = self._forward(codes, "_decoder") * self._scale + self._offset
         return rebuilt.reshape(-1, *self._row_shape)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus each row's mean squared reconstruction error: the lower, the more unusual."""
         errors = [
-            np.square(np.asarray(finite_outputs(self._network, x) - x)).mean(axis=1)
+            np.square(np.asarray(self._forward(x) - x)).mean(axis=1)
             for x in map(self._network_input, self._blocks(X, rebuilt=True))
         ]
         return -np.concatenate(errors) * self._scale**2
@@ -105,7 +112,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwo
 
     @property
     def _n_features_out(self) -> int:
-        return self._encoder.output.shape[1]
+        return int(self._built_with["n_components"][0])
 
     def _blocks(self, X: Any, *, rebuilt: bool = False) -> Iterator[Any]:
         """The checked rows, a few at a time, as centring or rebuilding fills a sparse matrix."""
@@ -152,11 +159,14 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwo
         scaled /= self._scale
         return scaled
 
-    def _encode(self, data: Data, training: Data) -> Rows:
+    def _rows(self, data: Data, training: Data) -> engine.Rows:
         x = self._network_input(data.X)
-        return Rows(x, x, data.weights)
+        return engine.Rows(x, x, data.weights)
 
     def _build(self, X: Any, body: Body) -> tuple[keras.Model, Any]:
+        from skdl.estimators.compiling import check_loss
+        from skdl.networks import Head, autoencoder_network
+
         code = check_integer("n_components", self.n_components, 1, MAX_UNITS)
         head = Head(len(self._offset), "sigmoid" if self._is_bernoulli() else "linear")
         loss = "mean_squared_error" if is_auto(self.loss) else check_loss(self.loss)
@@ -166,6 +176,8 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredNetwo
         return self._offset, np.array(self._scale, np.float32)
 
     def _views(self) -> dict[str, keras.Model]:
+        from skdl.backend import keras
+
         network, layers = self._network, keras.layers
         after_code = network.layers[network.layers.index(network.get_layer("code")) + 1 :]
         encoder = self._up_to("code")

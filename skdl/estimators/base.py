@@ -1,37 +1,30 @@
-"""The steps of `fit` and `predict` that every ready-made network takes."""
+"""What every ready-made network shares: its parameters, and how a fit builds and plans."""
 
-from abc import ABCMeta, abstractmethod
+from __future__ import annotations
+
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from os import PathLike
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from skdl import engine
-from skdl.backend import keras, private_random_state
-from skdl.checks import check_flag, check_integer
-from skdl.engine import Plan, Rows
-from skdl.estimators import compiling, fitting
+from skdl.checks import check_integer
+from skdl.engine import Plan, Progress
 from skdl.estimators.defaults import Defaults
-from skdl.estimators.inputs import Data, check_input, engine_input
-from skdl.estimators.kept_epoch import KeptEpoch
-from skdl.estimators.metrics import Outputs, keras_metrics, read_monitor, wanted_metrics
-from skdl.estimators.progress import CallbackSupportMixin
-from skdl.estimators.settings import (
-    Settings,
-    is_auto,
-    network_settings,
-    resolve,
-    run_settings,
-    stops_early,
-    validation_share,
-)
-from skdl.estimators.splitting import hold_out
-from skdl.estimators.validation_scale import check_same_scale
-from skdl.networks import Body
-from skdl.storage import VersionedEstimator
+from skdl.estimators.inputs import Data, Request, engine_input
+from skdl.estimators.parameters import is_auto, stops_early, validation_share
+from skdl.estimators.storage import StoredNetwork
+from skdl.estimators.trainable import TrainableEstimator
+
+if TYPE_CHECKING:
+    from skdl.backend import keras
+    from skdl.engine import Rows
+    from skdl.estimators.metrics import Outputs
+    from skdl.estimators.settings import Settings
+    from skdl.networks import Body
 
 Auto = Literal["auto"]
 
@@ -44,7 +37,7 @@ _RUN_PARAMETERS = {
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
+class Network(StoredNetwork, TrainableEstimator["Settings"]):
     layers: int | Auto = "auto"
     units: int | Sequence[int] | Auto = "auto"
     activation: Any = "relu"
@@ -71,35 +64,36 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
     verbose: int = 0
 
     _min_layers: ClassVar[int] = 0
+    _private_state = ("_network", "_packed", "_objective")
 
     @abstractmethod
     def _defaults(self, X: Any) -> Defaults: ...
-
-    @abstractmethod
-    def _check_data(self, data: Data, *, reset: bool) -> Data: ...
 
     @abstractmethod
     def _learn_target(self, data: Data) -> None:
         """Work out from the first training data how targets are encoded."""
 
     @abstractmethod
-    def _encode(self, data: Data, training: Data) -> Rows:
-        """Rows for the engine, from the `training` data itself or from validation data."""
+    def _rows(self, data: Data, training: Data) -> Rows:
+        """As `_encode`, with weights of any size."""
 
     @abstractmethod
     def _build(self, X: Any, body: Body) -> tuple[keras.Model, Any]:
         """The network and its loss."""
 
-    def _strata(self, data: Data) -> np.ndarray | None:
-        return None
-
     def _metrics(self) -> list[Any]:
+        from skdl.estimators.metrics import keras_metrics
+
         return keras_metrics(self._wanted_metrics(), self._describe_outputs())
 
     def _wanted_metrics(self) -> list[Any]:
+        from skdl.estimators.metrics import wanted_metrics
+
         return wanted_metrics(self.metrics, self.monitor)
 
     def _describe_outputs(self) -> Outputs:
+        from skdl.estimators.metrics import Outputs
+
         return Outputs(self._network.output.shape[1])
 
     def _family_settings(self, X: Any) -> dict[str, Any]:
@@ -111,14 +105,6 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
 
     def _network_input(self, X: Any) -> Any:
         return engine_input(X)
-
-    def _views(self) -> dict[str, keras.Model]:
-        """Attributes that hold models over the network's own layers."""
-        return {"model_": self._network}
-
-    def _publish_views(self) -> None:
-        for name, model in self._views().items():
-            setattr(self, name, model)
 
     def validation_fraction(self, n_samples: int) -> float:
         """The share of `n_samples` rows that `fit` holds out when it is given no `X_val`."""
@@ -135,6 +121,8 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
             The hidden layer's position (0 is the first, -1 the last), or the name of any layer
             of the network.
         """
+        from skdl.backend import keras
+
         x = self._checked_input(X)
         names = [each.name for each in self._network.layers]
         if not isinstance(layer, str):
@@ -146,37 +134,29 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
         return values.astype(keras.config.floatx(), copy=False)
 
     def _up_to(self, layer: str) -> keras.Model:
+        from skdl.backend import keras
+
         return keras.Model(self._network.input, self._network.get_layer(layer).output)
 
-    def _fit(self, arguments: Data, given: Data | None, *, partial: bool) -> Self:
-        warm = check_flag("warm_start", self.warm_start)
-        continues = (partial or warm) and self.__sklearn_is_fitted__()
-        with fitting.all_or_nothing(self, self._network if continues else None):
-            if not continues:
-                self._forget()
-            data = self._check_data(arguments, reset=not continues)
-            if not continues:
-                self._learn_target(data)
-            settings = resolve(self, self._defaults(data.X), self._min_layers)
-            if continues:
-                self._resume(settings)
-            else:
-                self._start(data.X, settings)
-            holds_out = given is None and not partial
-            share = validation_share(self, settings.stops_by_default) * holds_out
-            rows, validation = self._split(data, given, share, partial)
-            plan = self._plan(settings, validation is not None, partial)
-            used = run_settings(plan, settings, self._network.optimizer)
-            self.settings_ = getattr(self, "settings_", {}) | used | {"validation_split": share}
-            self._train(rows, validation, plan, settings.verbose, arguments, given)
-        return self
+    def _prepare(self, data: Data, request: Request, *, continues: bool) -> Settings:
+        from skdl.estimators.settings import resolve
 
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_network"]:
-            delattr(self, name)
+        if not continues:
+            self._learn_target(data)
+        holds_out = request.validation is None and not request.partial
+        settings = resolve(self, self._defaults(data.X), self._min_layers, holds_out)
+        if continues:
+            self._resume(settings)
+        else:
+            self._start(data.X, settings)
+        return settings
 
     def _start(self, X: Any, settings: Settings) -> None:
-        self._seed = fitting.draw_seed(self.random_state)
+        from skdl.backend import private_random_state
+        from skdl.estimators import compiling
+        from skdl.estimators.settings import network_settings
+        from skdl.networks import Body
+
         body = Body(
             settings.units, settings.activation, settings.dropout, settings.batch_norm, self._seed
         )
@@ -196,13 +176,15 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
             **self._family_settings(X),
             **({"loss": loss} if is_auto(self.loss) else {}),
         }
-        self.history_: dict[str, list[Any]] = {}
+        self.history_ = {}
         self.n_iter_ = 0
-        self._publish_views()
+        vars(self).update(self._views())
 
     def _resume(self, settings: Settings) -> None:
+        from skdl.estimators.compiling import summary
+
         now = self._model_parameters()
-        used = {name: compiling.summary(v) for name, v in getattr(self, "settings_", {}).items()}
+        used = {name: summary(v) for name, v in getattr(self, "settings_", {}).items()}
         was = self._built_with
         if changed := [name for name in now if now[name] not in (was[name], used.get(name))]:
             raise ValueError(
@@ -213,24 +195,18 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
             self._network.optimizer.learning_rate = settings.learning_rate
 
     def _model_parameters(self) -> dict[str, list[Any]]:
-        names = [field.name for field in fields(self) if field.name not in _RUN_PARAMETERS]
-        return {name: compiling.summary(getattr(self, name)) for name in names}
+        from skdl.estimators.compiling import summary
 
-    def _split(
-        self, data: Data, given: Data | None, share: float, partial: bool
-    ) -> tuple[Rows, Rows | None]:
-        rows = self._with_relative_weights(self._encode(data, data), partial)
-        if given is None:
-            return hold_out(rows, share, self._seed, self._strata(data))
-        try:
-            given = self._check_data(given, reset=False)
-            validation = self._encode(given, data)
-        except ValueError as error:
-            raise ValueError(f"In the validation rows (X_val, y_val): {error}") from error
-        check_same_scale(data.X, given.X)
-        if validation.weights is not None:
-            validation = _divide_weights(validation, validation.weights.mean(dtype=np.float64))
-        return rows, validation
+        names = [field.name for field in fields(self) if field.name not in _RUN_PARAMETERS]
+        return {name: summary(getattr(self, name)) for name in names}
+
+    def _encode(self, data: Data, training: Data, request: Request, settings: Settings) -> Rows:
+        rows = self._rows(data, training)
+        if data is training:
+            return self._with_relative_weights(rows, request.partial)
+        if rows.weights is None:
+            return rows
+        return _divide_weights(rows, rows.weights.mean(dtype=np.float64))
 
     def _with_relative_weights(self, rows: Rows, partial: bool) -> Rows:
         """Weights of mean one, so that only their ratios matter, also across `partial_fit`s."""
@@ -243,8 +219,11 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
             return rows if mean == 1 else replace(rows, weights=np.full(size, 1 / mean, np.float32))
         return _divide_weights(rows, mean)
 
-    def _plan(self, settings: Settings, has_validation: bool, partial: bool) -> Plan:
-        stops = not partial and stops_early(self, has_validation)
+    def _plan(self, rows: Rows, request: Request, settings: Settings, *, validates: bool) -> Plan:
+        from skdl.estimators.metrics import read_monitor
+
+        partial = request.partial
+        stops = not partial and stops_early(self, validates)
         monitor = read_monitor(self.metrics, self.monitor)
         return Plan(
             epochs=1 if partial else settings.epochs,
@@ -258,46 +237,27 @@ class Network(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
             maximize=monitor.maximize,
             target_units=self._target_units() if self._wanted_metrics() else None,
             callbacks=settings.callbacks,
-            saved_model=vars(self)["model_"],
+            saved_model=self.model_,
         )
 
     def _train(
-        self,
-        rows: Rows,
-        validation: Rows | None,
-        plan: Plan,
-        show_bar: bool,
-        arguments: Data,
-        given: Data | None,
-    ) -> None:
+        self, rows: Rows, validation: Rows | None, plan: Plan, request: Request, settings: Settings
+    ) -> Progress:
+        from skdl.estimators.kept_epoch import KeptEpoch
+        from skdl.estimators.settings import run_settings
+
+        used = run_settings(plan, settings, self._network.optimizer)
+        self.settings_ = getattr(self, "settings_", {}) | used
         kept = KeptEpoch(self._network, plan.callbacks) if plan.callbacks else None
-        progress = fitting.run_training(
-            self,
-            self._network,
-            rows,
-            validation,
-            replace(plan, on_epoch=kept.note if kept else None),
-            show_bar=show_bar,
-            X=arguments.X,
-            y=arguments.y,
-            sample_weight=arguments.weights,
-            given=given,
-        )
+        plan = replace(plan, on_epoch=kept.note if kept else None)
+        progress = super()._train(rows, validation, plan, request, settings)
         best = kept.find(progress.best_epoch) if kept else progress.best_epoch
         self.best_epoch_ = best and self.n_iter_ + best
-        self.history_ = fitting.extended_history(self.history_, progress.history)
         self.n_iter_ += progress.epochs
+        return progress
 
     def _checked_input(self, X: Any) -> Any:
         return self._network_input(self._checked_rows(X))
-
-    def _checked_rows(self, X: Any) -> Any:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return check_input(self, X, reset=False)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_network" in vars(self)
 
 
 def _divide_weights(rows: Rows, mean: float) -> Rows:

@@ -1,29 +1,34 @@
 """What makes a network a classifier."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from skdl.estimators.compiling import name_of
-from skdl.estimators.fitting import finite_outputs
-from skdl.estimators.inputs import Data
+from skdl.estimators.inputs import Data, Request
 from skdl.estimators.labels import (
+    by_class,
     check_labels,
     check_same_classes,
-    class_weights,
     find_classes,
     label_codes,
+    likeliest,
+    log_odds,
     one_hot,
+    weights_by_label,
 )
 from skdl.estimators.losses import compares_classes, needs_both_classes
-from skdl.estimators.metrics import Outputs, wants_both_classes
-from skdl.estimators.settings import is_auto
+from skdl.estimators.parameters import is_auto, name_of
 from skdl.estimators.supervised import SupervisedNetwork
-from skdl.networks import Head
+
+if TYPE_CHECKING:
+    from skdl.estimators.metrics import Outputs
+    from skdl.networks import Head
 
 _BLOCK_VALUES = 2**21
 _BLOCK_ROWS = 2**15
@@ -52,11 +57,11 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         if known is None and classes is None and check_labels(y).ndim == 1:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         check_same_classes(classes, known)
-        return self._fit(Data(X, y, sample_weight, classes), None, partial=True)
+        return self._learn(Request(Data(X, y, sample_weight, classes), partial=True))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column of probabilities for each class, in the order of `classes_`."""
-        return _by_class(self._outputs(X))
+        return by_class(self._forward(self._checked_input(X)))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The log-odds behind `predict_proba`, which keep rows apart where that rounds to 0 or 1.
@@ -64,21 +69,13 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         For two classes, one number a row: the log-odds of `classes_[1]`. Otherwise a column for
         each class, whose softmax gives `predict_proba`, or for each label, whose sigmoid does.
         """
-        blocks = [finite_outputs(self._network, x, logits=True) for x in self._blocks(X)]
-        logits = np.concatenate(blocks)
-        if self._no_and_yes is not None or len(self.classes_) > 2:
-            return logits
-        return logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
+        logits = np.concatenate([self._forward(x, logits=True) for x in self._blocks(X)])
+        return log_odds(logits, multilabel=self._no_and_yes is not None)
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class, or for a multilabel target every label above one half."""
-        blocks = [self._labels(finite_outputs(self._network, x)) for x in self._blocks(X)]
-        return np.concatenate(blocks)
-
-    def _labels(self, outputs: np.ndarray) -> np.ndarray:
-        if self._no_and_yes is not None:
-            return self._no_and_yes[(outputs > 0.5).astype(np.intp)]
-        return self.classes_[_by_class(outputs).argmax(axis=1)]
+        blocks = map(self._forward, self._blocks(X))
+        return np.concatenate([likeliest(each, self.classes_, self._no_and_yes) for each in blocks])
 
     def _blocks(self, X: Any) -> Iterator[Any]:
         """The network's input, in blocks whose probabilities take little memory."""
@@ -106,11 +103,8 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
             return label_codes(y, self._no_and_yes).astype(np.uint8), weights
         codes = label_codes(y, self.classes_)
         if self.class_weight is not None:
-            training_codes = label_codes(training.y, self.classes_)
-            by_class = class_weights(
-                self.class_weight, self.classes_, training_codes, training.weights
-            )
-            weights = by_class[codes] if weights is None else weights * by_class[codes]
+            by_label = weights_by_label(self.class_weight, self.classes_, y, training)
+            weights = by_label if weights is None else weights * by_label
         if self._network.output.shape[1] == 1:
             return codes[:, None].astype(np.float32), weights
         return codes if self._wants_codes() else one_hot(codes, count), weights
@@ -120,6 +114,8 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         return any(name_of(each).startswith("sparse") for each in deciding)
 
     def _head(self) -> tuple[Head, str]:
+        from skdl.networks import Head
+
         count = len(self.classes_)
         if self._no_and_yes is not None:
             if compares_classes(self.loss):
@@ -133,11 +129,15 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         return Head(count, "softmax"), "sparse_" * self._wants_codes() + "categorical_crossentropy"
 
     def _needs_both_classes(self) -> bool:
+        from skdl.estimators.metrics import wants_both_classes
+
         if is_auto(self.loss):
             return wants_both_classes(self._wanted_metrics())
         return needs_both_classes(self._named_loss())
 
     def _describe_outputs(self) -> Outputs:
+        from skdl.estimators.metrics import Outputs
+
         return Outputs(
             self._network.output.shape[1],
             are_classes=True,
@@ -152,7 +152,3 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
-
-
-def _by_class(outputs: np.ndarray) -> np.ndarray:
-    return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs

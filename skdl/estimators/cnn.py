@@ -1,19 +1,23 @@
 """Convolutional networks."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from __future__ import annotations
 
-from skdl.backend import keras
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
 from skdl.checks import check_choice, check_integer
 from skdl.estimators.base import Auto
 from skdl.estimators.classifier import NetworkClassifier
 from skdl.estimators.defaults import Defaults, cnn_defaults
 from skdl.estimators.documentation import documented
+from skdl.estimators.parameters import auto
 from skdl.estimators.regressor import NetworkRegressor
-from skdl.estimators.settings import auto
 from skdl.estimators.shapes import spatial_shape
 from skdl.estimators.supervised import SupervisedNetwork
-from skdl.networks import Body, Head, convolutional_network
+
+if TYPE_CHECKING:
+    from skdl.backend import keras
+    from skdl.networks import Body, Head
 
 MAX_KERNEL_SIZE = 256
 
@@ -41,6 +45,8 @@ class _CNN(SupervisedNetwork):
         return super()._family_settings(X) | self._layout(X)
 
     def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
+        from skdl.networks import convolutional_network
+
         shape = spatial_shape(self, X, takes_images=True)
         return convolutional_network(source, body, head, shape=shape, **self._layout(X))
 

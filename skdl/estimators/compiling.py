@@ -7,7 +7,8 @@ import numpy as np
 
 from skdl.backend import keras
 from skdl.checks import suggest
-from skdl.estimators.wrappers.keras_copies import is_own, own_code, rebuilt
+from skdl.estimators.keras_copies import is_own, own_code, rebuilt
+from skdl.estimators.parameters import as_list, name_of
 
 MODULES = {
     "activation": keras.activations,
@@ -103,19 +104,6 @@ def _instance(parameter: str, value: Any) -> Any:
     """Keras trains with a class in place of an object, but cannot store it."""
     check_identifier(parameter, value)
     return value() if isinstance(value, type) else value
-
-
-def as_list(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
-
-
-def name_of(value: Any) -> str:
-    """A lower-case name without underscores for a string, function, class or object."""
-    if isinstance(value, dict):  # a Keras config
-        value = value.get("class_name", "")
-    if not isinstance(value, str):
-        value = getattr(value, "__name__", type(value).__name__)
-    return value.lower().replace("_", "")
 
 
 def custom_objects(*values: Any) -> list[Callable[..., Any]]:

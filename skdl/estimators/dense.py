@@ -1,19 +1,23 @@
 """Multilayer perceptrons."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scipy import sparse
 from sklearn.utils import Tags
 
-from skdl.backend import keras
 from skdl.estimators.classifier import NetworkClassifier
 from skdl.estimators.defaults import Defaults, Job, dense_defaults
 from skdl.estimators.documentation import documented
+from skdl.estimators.parameters import validation_share
 from skdl.estimators.regressor import NetworkRegressor
-from skdl.estimators.settings import validation_share
 from skdl.estimators.supervised import SupervisedNetwork
-from skdl.networks import Body, Head, dense_network
+
+if TYPE_CHECKING:
+    from skdl.backend import keras
+    from skdl.networks import Body, Head
 
 
 class _Dense(SupervisedNetwork):
@@ -25,6 +29,8 @@ class _Dense(SupervisedNetwork):
         return dense_defaults(self._job(X, "sparse" if sparse.issparse(X) else "table"))
 
     def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
+        from skdl.networks import dense_network
+
         return dense_network(source, body, head)
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,4 +1,4 @@
-"""The steps of `fit` and `predict` that the ready-made estimators and the Keras wrappers share."""
+"""What every fit needs around the engine: a seed, a way back, `memory` and progress reports."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 
 from skdl.backend import keras, random_lock
 from skdl.checks import check_integer
-from skdl.engine import Plan, Progress, Rows, predict, train
+from skdl.engine import Plan, Progress, Rows, train
 from skdl.engine.data import bucket, count_rows
 from skdl.engine.forks import check_not_forked
 from skdl.engine.plan import Logs
@@ -92,23 +92,6 @@ def run_training(
             return any(stops)
 
         return train(model, rows, replace(plan, on_epoch=on_epoch), validation, folder)
-
-
-def finite_outputs(
-    model: keras.Model, x: Any, batch_size: int | None = None, *, logits: bool = False
-) -> Any:
-    with np.errstate(over="ignore", invalid="ignore"):
-        outputs = predict(model, x, batch_size, logits=logits)
-    if isinstance(outputs, np.ndarray) and not np.isfinite(outputs).all():
-        raise ValueError(
-            "The network's output is not finite: X holds values too large for float32, or "
-            "training diverged. Scale X, for example with StandardScaler in a Pipeline."
-        )
-    return outputs
-
-
-def extended_history(history: dict[str, list], more: dict[str, list]) -> dict[str, list]:
-    return {name: history.get(name, []) + more.get(name, []) for name in history | more}
 
 
 def _memory_folder(memory: Any) -> Path | None:

@@ -1,6 +1,7 @@
 """Checks X and sample weights, and hands them over in the forms that the engine takes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,16 @@ class Data:
     y: Any = None
     weights: Any = None
     classes: Any = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call of `fit` or `partial_fit`."""
+
+    data: Data
+    validation: Data | None = None
+    partial: bool = False
+    keras_options: Mapping[str, Any] = field(default_factory=dict)
 
 
 def validation_arguments(X_val: Any, y_val: Any, sample_weight_val: Any) -> Data | None:

@@ -1,4 +1,4 @@
-"""Class labels: finding, encoding and weighting them."""
+"""Class labels: finding, encoding and weighting them, and reading them off a network's outputs."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from skdl.checks import check_number
+from skdl.estimators.inputs import Data
 
 _DENSE_ONE_HOT = 2**26
 
@@ -73,8 +74,37 @@ def one_hot(codes: np.ndarray, count: int) -> Any:
     return matrix.toarray() if len(codes) * count <= _DENSE_ONE_HOT else matrix
 
 
-def class_weights(
-    class_weight: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None
+def by_class(outputs: np.ndarray) -> np.ndarray:
+    """Probabilities with a column for each class, where one unit stands for two."""
+    return np.concatenate([1 - outputs, outputs], axis=-1) if outputs.shape[-1] == 1 else outputs
+
+
+def likeliest(
+    probabilities: np.ndarray, classes: np.ndarray, no_and_yes: np.ndarray | None
+) -> np.ndarray:
+    """The most probable class, or for a multilabel target every label above one half."""
+    if no_and_yes is None:
+        return classes[by_class(probabilities).argmax(axis=-1)]
+    return no_and_yes[(probabilities > 0.5).astype(np.intp)]
+
+
+def log_odds(logits: np.ndarray, *, multilabel: bool) -> np.ndarray:
+    """A column for each class or label, but for two classes the log-odds of the second."""
+    if logits.shape[-1] == 1:
+        return logits[..., 0]
+    return logits if multilabel or logits.shape[-1] > 2 else logits[..., 1] - logits[..., 0]
+
+
+def weights_by_label(
+    class_weight: Any, classes: np.ndarray, y: np.ndarray, training: Data
+) -> np.ndarray:
+    """The weight of each label in y, where "balanced" goes by the `training` labels."""
+    codes = label_codes(training.y, classes)
+    return _class_weights(class_weight, classes, codes, training.weights)[label_codes(y, classes)]
+
+
+def _class_weights(
+    class_weight: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray | None
 ) -> np.ndarray:
     """One weight for each class, from a dict keyed by label or from "balanced".
 

@@ -1,11 +1,8 @@
-"""What a loss needs of the output layer and of the target, and the one loss that Keras lacks."""
-
-from typing import Any
+"""What a loss needs of the output layer and of the target."""
 
 import numpy as np
 
-from skdl.backend import keras, ops
-from skdl.estimators.compiling import name_of
+from skdl.estimators.parameters import name_of
 
 # All names are as `name_of` gives them.
 BERNOULLI = ("binarycrossentropy", "bce", "binaryfocalcrossentropy")
@@ -19,22 +16,6 @@ _OF_DISTRIBUTIONS = ("kld", "kldivergence", "cosinesimilarity")
 # On one column these lean towards the first class.
 _LOPSIDED = (*PERCENTAGE, *LOGARITHMIC, "squaredhinge")
 _PROBED_ROWS = 64
-
-
-@keras.saving.register_keras_serializable(package="skdl")
-class QuantileLoss(keras.Loss):
-    """The pinball loss, which is least at the `quantile` of the target."""
-
-    def __init__(self, quantile: float, **options: Any) -> None:
-        super().__init__(**{"name": "quantile"} | options)
-        self.quantile = quantile
-
-    def call(self, y_true: Any, y_pred: Any) -> Any:
-        error = y_true - y_pred
-        return ops.mean(ops.maximum(self.quantile * error, (self.quantile - 1) * error), axis=-1)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"quantile": self.quantile}
 
 
 def compares_classes(loss: object) -> bool:
@@ -77,6 +58,8 @@ def ignores_shifts(loss: object, y: np.ndarray) -> bool:
 
 def _try(loss: object, targets: np.ndarray, guesses: np.ndarray) -> float:
     """The mean loss, or NaN if it cannot be worked out for these arrays."""
+    from skdl.backend import keras, ops
+
     tensors = [ops.convert_to_tensor(each, "float32") for each in (targets, guesses)]
     try:
         return float(np.mean(ops.convert_to_numpy(keras.losses.get(loss)(*tensors))))

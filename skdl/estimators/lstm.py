@@ -1,20 +1,23 @@
 """Recurrent networks."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from __future__ import annotations
 
-from skdl.backend import keras
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
 from skdl.checks import check_choice, check_flag
 from skdl.estimators.base import Auto
 from skdl.estimators.classifier import NetworkClassifier
 from skdl.estimators.defaults import Defaults, lstm_defaults
 from skdl.estimators.documentation import documented
+from skdl.estimators.parameters import auto, is_plain
 from skdl.estimators.regressor import NetworkRegressor
-from skdl.estimators.settings import auto, is_plain
 from skdl.estimators.shapes import spatial_shape
 from skdl.estimators.supervised import SupervisedNetwork
-from skdl.networks import Body, Head, recurrent_network
-from skdl.networks.recurrent import CELLS, declare_masking
+
+if TYPE_CHECKING:
+    from skdl.backend import keras
+    from skdl.networks import Body, Head
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -30,6 +33,8 @@ class _Recurrent(SupervisedNetwork):
         return lstm_defaults(self._job(X, "series"))
 
     def _views(self) -> dict[str, keras.Model]:
+        from skdl.networks.recurrent import declare_masking
+
         for layer in self._network.layers:
             declare_masking(layer)  # a config does not record it, so a pickle loses it
         return super()._views()
@@ -47,6 +52,8 @@ class _Recurrent(SupervisedNetwork):
         return super()._family_settings(X) | self._layout(X)
 
     def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
+        from skdl.networks.recurrent import CELLS, recurrent_network
+
         shape = spatial_shape(self, X, takes_images=False)
         cell = check_choice("cell", self.cell, CELLS)
         return recurrent_network(source, body, head, shape=shape, cell=cell, **self._layout(X))

@@ -5,7 +5,8 @@ from typing import Any
 
 from skdl.backend import keras
 from skdl.checks import suggest
-from skdl.estimators.compiling import as_list, is_shorthand, make_metrics, name_of
+from skdl.estimators.compiling import is_shorthand, make_metrics
+from skdl.estimators.parameters import as_list, name_of
 
 _stock = keras.metrics
 _ERRORS = {

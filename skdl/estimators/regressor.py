@@ -1,20 +1,24 @@
 """What makes a network a regressor."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_array
 
-from skdl.backend import keras, ops
 from skdl.checks import check_flag, check_number
-from skdl.estimators.compiling import name_of
-from skdl.estimators.inputs import Data
-from skdl.estimators.losses import BERNOULLI, LOGARITHMIC, PERCENTAGE, QuantileLoss, ignores_shifts
-from skdl.estimators.settings import is_auto
+from skdl.estimators.inputs import Data, Request
+from skdl.estimators.losses import BERNOULLI, LOGARITHMIC, PERCENTAGE, ignores_shifts
+from skdl.estimators.parameters import is_auto, name_of
 from skdl.estimators.supervised import SupervisedNetwork
-from skdl.networks import Head
+from skdl.estimators.targets import level_and_spread, standardised
+
+if TYPE_CHECKING:
+    from skdl.backend import keras
+    from skdl.networks import Head
 
 _POSITIVE = (*LOGARITHMIC, "poisson")
 _ACTIVATIONS = dict.fromkeys(_POSITIVE, "softplus") | dict.fromkeys(BERNOULLI, "sigmoid")
@@ -37,11 +41,11 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
         X, y, sample_weight
             As in `fit`.
         """
-        return self._fit(Data(X, y, sample_weight), None, partial=True)
+        return self._learn(Request(Data(X, y, sample_weight), partial=True))
 
     def predict(self, X: Any) -> np.ndarray:
         """Predictions in the units and the shape of the target."""
-        predictions = self._outputs(X) * self._scale + self._offset
+        predictions = self._forward(self._checked_input(X)) * self._scale + self._offset
         return predictions.astype(self._dtype).reshape(-1, *self._target_shape)
 
     def _check_target(self, y: Any) -> np.ndarray:
@@ -59,6 +63,8 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
         return y
 
     def _named_loss(self) -> Any:
+        from skdl.estimators.quantile import QuantileLoss
+
         if not self._is_quantile():
             return super()._named_loss()
         return QuantileLoss(check_number("quantile", self.quantile, 1, allow_zero=False))
@@ -75,7 +81,7 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
         self._offset, self._scale = np.zeros(count), np.ones(count)
         self._head_options: dict[str, Any] = {"activation": _ACTIVATIONS.get(name, "linear")}
         if check_flag("scale_target", self.scale_target) and name not in BERNOULLI:
-            level, spread = _level_and_spread(columns, data.weights)
+            level, spread = level_and_spread(columns, data.weights)
             if is_auto(self.loss) or ignores_shifts(self._named_loss(), columns):
                 self._offset, self._scale = level, spread
             else:
@@ -91,18 +97,19 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
         self._dtype = "float32" if single and len(self._scale) == 1 else "float64"
 
     def _encode_target(self, data: Data, training: Data) -> tuple[Any, Any]:
-        columns = data.y.reshape(len(data.y), -1)
-        if columns.shape[1] != len(self._scale):
-            raise ValueError(f"y must have {len(self._scale)} column(s); got {columns.shape[1]}.")
-        return ((columns - self._offset) / self._scale).astype(np.float32), data.weights
+        return standardised(data.y, self._offset, self._scale), data.weights
 
     def _head(self) -> tuple[Head, str]:
+        from skdl.networks import Head
+
         return Head(len(self._scale), **self._head_options), "mean_squared_error"
 
     def _target_units(self) -> tuple[np.ndarray, np.ndarray]:
         return self._offset.astype(np.float32), self._scale.astype(np.float32)
 
     def _views(self) -> dict[str, keras.Model]:
+        from skdl.backend import keras, ops
+
         network = self._network
         if not self._offset.any() and (self._scale == 1).all():
             # Compiled, its file would name a loss that only skdl has.
@@ -115,14 +122,6 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
             scale, self._offset.tolist(), name="units", dtype=output.dtype
         )
         return {"model_": keras.Model(network.input, to_units(output))}
-
-
-def _level_and_spread(columns: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarray]:
-    level = np.average(columns, axis=0, weights=weights)
-    spread = np.sqrt(np.average((columns - level) ** 2, 0, weights))
-    # A constant target, as in a first batch of one row, has only its size to go by.
-    size = np.where(level, np.abs(level), 1.0)
-    return level, np.where(spread > 1e-12 * size, spread, size)
 
 
 def _start_at(level: np.ndarray, *, positive: bool) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Checks the shared parameters, and fills in those that are "auto"."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,12 +9,17 @@ import numpy as np
 from skdl.backend import keras
 from skdl.checks import check_choice, check_flag, check_integer, check_number
 from skdl.engine import Plan
-from skdl.estimators.compiling import as_list, check_activation, has_own_schedule
+from skdl.estimators.compiling import check_activation, has_own_schedule
 from skdl.estimators.defaults import Defaults
-
-MAX_LAYERS = 200
-MAX_UNITS = 1_000_000
-_VALIDATION_SHARE = 0.1
+from skdl.estimators.parameters import (
+    MAX_LAYERS,
+    MAX_UNITS,
+    as_list,
+    auto,
+    is_auto,
+    is_plain,
+    validation_share,
+)
 
 
 @dataclass(frozen=True)
@@ -30,32 +35,18 @@ class Settings:
     batch_size: int
     shuffle: bool
     cosine: bool
-    stops_by_default: bool
+    validation_split: float
     patience: int
     callbacks: list[Any]
-    verbose: bool
+    show_bar: bool
 
 
-def is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def is_plain(estimator: Any) -> bool:
-    return check_flag("plain", estimator.plain)
-
-
-def auto(estimator: Any, name: str, default: Any, check: Callable[..., Any], *limits: Any) -> Any:
-    """The parameter's checked value, or the default if it is "auto"."""
-    value = getattr(estimator, name)
-    return default if is_auto(value) else check(name, value, *limits)
-
-
-def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
+def resolve(estimator: Any, defaults: Defaults, min_layers: int, holds_out: bool) -> Settings:
     if is_plain(estimator):
         defaults = replace(defaults, dropout=0.0, batch_norm=False, weight_decay=0.0)
     own_optimizer = not isinstance(estimator.optimizer, str)
     decay = None if own_optimizer else defaults.weight_decay or None
-    rate = estimator.learning_rate
+    rate, share = estimator.learning_rate, validation_share(estimator, defaults.early_stopping)
     return Settings(
         units=_widths(estimator, defaults.units, min_layers),
         activation=check_activation(estimator.activation),
@@ -70,10 +61,10 @@ def resolve(estimator: Any, defaults: Defaults, min_layers: int) -> Settings:
         batch_size=auto(estimator, "batch_size", defaults.batch_size, check_integer),
         shuffle=check_flag("shuffle", estimator.shuffle),
         cosine=_follows_cosine(estimator),
-        stops_by_default=defaults.early_stopping,
+        validation_split=share * holds_out,
         patience=auto(estimator, "patience", defaults.patience, check_integer, 0),
         callbacks=_callbacks(estimator.callbacks),
-        verbose=check_verbose(estimator.verbose),
+        show_bar=check_verbose(estimator.verbose),
     )
 
 
@@ -101,29 +92,12 @@ def run_settings(plan: Plan, settings: Settings, optimizer: keras.Optimizer) -> 
         "schedule": "cosine" if plan.cosine else "constant",
         "early_stopping": plan.patience is not None,
         "patience": settings.patience,
+        "validation_split": settings.validation_split,
     }
 
 
 def check_verbose(value: Any) -> bool:
     return bool(value if isinstance(value, bool | np.bool_) else check_integer("verbose", value, 0))
-
-
-def validation_share(estimator: Any, stops_by_default: bool) -> float:
-    # Whoever names a number of epochs expects that many, on all the rows.
-    default = stops_by_default and is_auto(estimator.epochs) and not is_plain(estimator)
-    wanted = auto(estimator, "early_stopping", default, check_flag)
-    return auto(estimator, "validation_split", _VALIDATION_SHARE * wanted, check_number, 1)
-
-
-def stops_early(estimator: Any, has_validation: bool) -> bool:
-    default = has_validation and not is_plain(estimator)
-    wanted = auto(estimator, "early_stopping", default, check_flag)
-    if wanted and not has_validation:
-        raise ValueError(
-            "early_stopping=True needs validation rows, but validation_split is 0. "
-            "Raise validation_split, or give X_val."
-        )
-    return wanted
 
 
 def _follows_cosine(estimator: Any) -> bool:

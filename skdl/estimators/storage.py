@@ -1,16 +1,161 @@
-"""How a ready-made network is cloned and pickled."""
+"""How a ready-made network is cloned and pickled, and how a pickle predicts without Keras."""
 
+from __future__ import annotations
+
+import copy
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
-from typing import Any, Self
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, ClassVar, Self
 
-from skdl.backend import keras
-from skdl.engine.serialization import pack_model, unpack_model
-from skdl.estimators.base import Network
-from skdl.estimators.compiling import summary
-from skdl.estimators.wrappers.frozen import freeze, thaw
-from skdl.estimators.wrappers.keras_copies import fresh_copy, keras_objects, own_code
+import numpy as np
+
+from skdl import engine
+from skdl.aliases import Config, Source
+from skdl.estimators.parameters import as_list
+from skdl.estimators.shortcuts import Shortcut, pack_shortcuts, read_shortcuts
+from skdl.estimators.trainable import finite_outputs
+from skdl.storage import VersionedEstimator
+
+if TYPE_CHECKING:
+    from skdl.backend import keras
+
+_MAY_HOLD_CODE = ("activation", "optimizer", "loss", "metrics", "_objective")
+
+
+@dataclass(frozen=True)
+class _Packed:
+    """The network of an opened pickle, until Keras has built it."""
+
+    model: Config
+    shortcuts: dict[str, Shortcut]
+
+
+class BuiltOnFirstUse:
+    """An attribute that holds a Keras model. Once built, the instance's own value hides this."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, estimator: StoredNetwork | None, owner: type) -> keras.Model:
+        if estimator is None:
+            return self
+        if "_packed" in vars(estimator):
+            estimator._unpack()
+        if self._name not in vars(estimator):
+            raise AttributeError(f"{owner.__name__!r} object has no attribute {self._name!r}")
+        return vars(estimator)[self._name]
+
+
+class StoredNetwork(VersionedEstimator):
+    """Keras copies and pickles its objects by their configs.
+
+    That fails for a class that is not registered, drops what `get_config` omits, and turns the
+    user's function called `huber` into Keras's own.
+    """
+
+    _network = BuiltOnFirstUse()
+    model_ = BuiltOnFirstUse()
+    _predicting: ClassVar[tuple[str, ...]] = ("_network",)  # the models that `_forward` runs
+
+    def _views(self) -> dict[str, keras.Model]:
+        """Attributes that hold models over the network's own layers."""
+        return {"model_": self._network}
+
+    def _forward(self, x: Source, model: str = "_network", *, logits: bool = False) -> np.ndarray:
+        def predict() -> np.ndarray:
+            packed = vars(self).get("_packed")
+            if packed and "_network" not in vars(self):  # once built, it may have been changed
+                outputs = packed.shortcuts[model].predict(x, logits=logits)
+                if outputs is not None:
+                    return outputs
+            return engine.predict(getattr(self, model), x, logits=logits)
+
+        return finite_outputs(predict)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_packed" in vars(self) or "_network" in vars(self)
+
+    def __sklearn_clone__(self) -> Self:
+        if "keras" not in sys.modules:  # so no parameter holds an object of it
+            return super().__sklearn_clone__()
+        from skdl.estimators.keras_copies import fresh_copy, keras_objects
+
+        held = {name: v for name, v in self.get_params(deep=False).items() if keras_objects(v)}
+        twin = super(StoredNetwork, self._with(dict.fromkeys(held))).__sklearn_clone__()
+        return twin.set_params(**fresh_copy(held))
+
+    def __getstate__(self) -> Config:
+        state = super(StoredNetwork, self._with({})).__getstate__()
+        packed = state.pop("_packed", None)
+        if "_network" in state:
+            state = self._with_network_packed(state)
+        elif packed:
+            state["_network"] = packed.model
+        if "keras" not in sys.modules:
+            return state
+        from skdl.estimators.frozen import freeze
+        from skdl.estimators.keras_copies import keras_objects, own_code
+
+        own = {k: state[k] for k in _MAY_HOLD_CODE if own_code(keras_objects(state.get(k)))}
+        return state | dict.fromkeys(own) | {"_frozen": freeze(own)} if own else state
+
+    def _with_network_packed(self, state: Config) -> Config:
+        from skdl.backend import keras
+        from skdl.engine.serialization import pack_model
+
+        network = stored = state["_network"]
+        shortcuts = pack_shortcuts(network, {name: state[name] for name in self._predicting})
+        state = {name: v for name, v in state.items() if not isinstance(v, keras.Model)}
+        if self._custom_objects:  # the loss and metrics are then stored apart from the config
+            stored = keras.Model(network.input, network.output, name=network.name)
+            stored.compile(network.optimizer, auto_scale_loss=False)
+            state["_objective"] = [network.loss, *self._metrics()]
+        return state | {"_network": pack_model(stored) | shortcuts}
+
+    def __setstate__(self, state: Config) -> None:
+        super().__setstate__(state)
+        for field in fields(self):
+            if field.name not in state:  # a parameter that is newer than the pickle
+                setattr(self, field.name, field.default)
+                if "_built_with" in state:
+                    self._built_with[field.name] = as_list(field.default)
+        if "_frozen" in state:
+            from skdl.estimators.frozen import thaw
+
+            vars(self).update(thaw(vars(self).pop("_frozen")))
+        if model := vars(self).pop("_network", None):
+            self._packed = _Packed(model, read_shortcuts(model))
+            if not self._packed.shortcuts:
+                self._unpack()
+
+    def _unpack(self) -> None:
+        """Build the network and its views. Other threads see all of them, or none."""
+        import skdl.estimators.quantile  # noqa: F401  # registers a loss that the config may name
+        from skdl.backend import random_lock
+        from skdl.engine.serialization import unpack_model
+
+        with random_lock:  # which building takes anyway, so a second lock could only deadlock
+            if (packed := vars(self).get("_packed")) is None:
+                return
+            # Keras may take a config apart, and copies of this estimator share it.
+            model = packed.model | {"config": copy.deepcopy(packed.model["config"])}
+            with _full_precision():
+                built = {"_network": unpack_model(model, self._custom_objects)}
+            built |= self._with(built)._views()
+            if "_objective" in vars(self):
+                network, (loss, *metrics) = built["_network"], self._objective
+                network.compile(network.optimizer, loss, metrics=metrics or None)
+            vars(self).update(built)
+            vars(self).pop("_objective", None)
+            del self._packed
+
+    def _with(self, changes: Config) -> Self:
+        """A shallow copy with other attributes, as threads may be using this estimator."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self) | changes)
+        return twin
 
 
 @contextmanager
@@ -19,62 +164,11 @@ def _full_precision() -> Iterator[None]:
 
     Layers keep their own policies, and Keras holds this setting for each thread.
     """
+    from skdl.backend import keras
+
     policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy(keras.config.floatx())
     try:
         yield
     finally:
         keras.config.set_dtype_policy(policy)
-
-
-class StoredNetwork(Network):
-    """Keras copies and pickles its objects by their configs.
-
-    That fails for a class that is not registered, drops what `get_config` omits, and turns the
-    user's function called `huber` into Keras's own.
-    """
-
-    def __sklearn_clone__(self) -> Self:
-        held = {name: v for name, v in self.get_params(deep=False).items() if keras_objects(v)}
-        twin = super(StoredNetwork, self._with(dict.fromkeys(held))).__sklearn_clone__()
-        return twin.set_params(**fresh_copy(held))
-
-    def __getstate__(self) -> dict[str, Any]:
-        changes = {}
-        if getattr(self, "_custom_objects", None):
-            network = self._network
-            bare = keras.Model(network.input, network.output, name=network.name)
-            bare.compile(network.optimizer, auto_scale_loss=False)
-            changes = {"_network": bare, "_objective": [network.loss, *self._metrics()]}
-        state = super(StoredNetwork, self._with(changes)).__getstate__()
-        packed = {"_network": pack_model(state["_network"])} if "_network" in state else {}
-        state = {name: v for name, v in state.items() if not isinstance(v, keras.Model)} | packed
-        own = {
-            name: state[name]
-            for name in ("activation", "optimizer", "loss", "metrics", "_objective")
-            if own_code(keras_objects(state.get(name)))
-        }
-        return state | dict.fromkeys(own) | {"_frozen": freeze(own)} if own else state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        for field in fields(self):
-            if field.name not in state:  # a parameter that is newer than the pickle
-                setattr(self, field.name, field.default)
-                if "_built_with" in state:
-                    self._built_with[field.name] = summary(field.default)
-        if "_network" in state:
-            with _full_precision():
-                self._network = unpack_model(state["_network"], self._custom_objects)
-            self._publish_views()
-        if "_frozen" in state:
-            self.__dict__.update(thaw(self.__dict__.pop("_frozen")))
-        if "_objective" in state:
-            loss, *metrics = self.__dict__.pop("_objective")
-            self._network.compile(self._network.optimizer, loss, metrics=metrics or None)
-
-    def _with(self, changes: dict[str, Any]) -> Self:
-        """A shallow copy with other attributes, as threads may be using this estimator."""
-        twin = object.__new__(type(self))
-        twin.__dict__.update(vars(self) | changes)
-        return twin

@@ -1,23 +1,23 @@
 """What classifiers and regressors share, whatever their family."""
 
+from __future__ import annotations
+
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
 
-from skdl.backend import keras
+from skdl import engine
 from skdl.checks import check_flag, check_integer
-from skdl.engine import Rows
-from skdl.estimators.base import Auto
-from skdl.estimators.compiling import check_loss
+from skdl.estimators.base import Auto, Network
 from skdl.estimators.defaults import Job, Kind
 from skdl.estimators.documentation import with_fit_arguments
-from skdl.estimators.fitting import finite_outputs
 from skdl.estimators.inputs import (
     Data,
+    Request,
     check_input,
     check_same_rows,
     check_sample_weight,
@@ -25,16 +25,18 @@ from skdl.estimators.inputs import (
     require_target,
     validation_arguments,
 )
-from skdl.estimators.settings import MAX_UNITS, auto, is_auto
-from skdl.estimators.storage import StoredNetwork
-from skdl.networks import Body, Head, Tokens
+from skdl.estimators.parameters import MAX_UNITS, auto, is_auto
 from skdl.text.sequences import TokenSequences
+
+if TYPE_CHECKING:
+    from skdl.backend import keras
+    from skdl.networks import Body, Head, Tokens
 
 _LEARNED_EMBEDDING_DIM = 64
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class SupervisedNetwork(StoredNetwork):
+class SupervisedNetwork(Network):
     embedding_dim: int | Auto = "auto"
     train_embeddings: bool = True
 
@@ -69,7 +71,7 @@ class SupervisedNetwork(StoredNetwork):
         {arguments}
         """
         given = validation_arguments(X_val, y_val, sample_weight_val)
-        return self._fit(Data(X, y, sample_weight), given, partial=False)
+        return self._learn(Request(Data(X, y, sample_weight), given))
 
     def _check_data(self, data: Data, *, reset: bool) -> Data:
         require_target(self, data.y)
@@ -77,8 +79,8 @@ class SupervisedNetwork(StoredNetwork):
         check_same_rows(X, y)
         return Data(X, y, check_sample_weight(data.weights, len(y)), data.classes)
 
-    def _encode(self, data: Data, training: Data) -> Rows:
-        return Rows(engine_input(data.X), *self._encode_target(data, training))
+    def _rows(self, data: Data, training: Data) -> engine.Rows:
+        return engine.Rows(engine_input(data.X), *self._encode_target(data, training))
 
     def _build(self, X: Any, body: Body) -> tuple[keras.Model, Any]:
         head, loss = self._head()
@@ -86,6 +88,8 @@ class SupervisedNetwork(StoredNetwork):
         return self._assemble(X, self._source(X), body, head), loss
 
     def _named_loss(self) -> Any:
+        from skdl.estimators.compiling import check_loss
+
         return check_loss(self.loss)
 
     def _family_settings(self, X: Any) -> dict[str, Any]:
@@ -93,6 +97,8 @@ class SupervisedNetwork(StoredNetwork):
         return {"embedding_dim": self._network.get_layer("embedding").output_dim} if is_text else {}
 
     def _source(self, X: Any) -> Tokens | tuple[int, ...]:
+        from skdl.networks import Tokens
+
         dim = auto(self, "embedding_dim", None, check_integer, 1, MAX_UNITS)
         trainable = check_flag("train_embeddings", self.train_embeddings)
         if not isinstance(X, TokenSequences):
@@ -110,10 +116,6 @@ class SupervisedNetwork(StoredNetwork):
         if isinstance(X, TokenSequences):
             return Job("tokens", len(X), len(X.ids) // len(X), classes)
         return Job(kind, X.shape[0], math.prod(X.shape[1:]), classes)
-
-    def _outputs(self, X: Any) -> np.ndarray:
-        x = self._checked_input(X)
-        return finite_outputs(self._network, x)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

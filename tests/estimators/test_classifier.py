@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.class_weight import compute_sample_weight
 
-from skdl.estimators.fitting import finite_outputs
+from skdl.estimators.storage import StoredNetwork
 from tests.estimators.samples import LABELS, X, assert_same_fit, classifier, y
 
 SEVERAL = (X[:, :3] > 0.5).astype(int)
@@ -177,13 +177,15 @@ def test_decision_function_gives_log_odds_that_do_not_saturate(labels, options):
 
 
 def test_predict_never_holds_all_probabilities(zoo, monkeypatch):
+    forward = StoredNetwork._forward
+
     def measured(network, x):
         sizes.append(x.shape[0])
-        return finite_outputs(network, x)
+        return forward(network, x)
 
     for estimator, rows, _ in (zoo["dense"], zoo["cnn-text"]):
         expected, sizes = estimator.classes_[estimator.predict_proba(rows).argmax(axis=1)], []
         monkeypatch.setattr("skdl.estimators.classifier._BLOCK_VALUES", 3 * 40)
-        monkeypatch.setattr("skdl.estimators.classifier.finite_outputs", measured)
+        monkeypatch.setattr(StoredNetwork, "_forward", measured)
         assert_array_equal(estimator.predict(rows), expected)
         assert sizes == [40, 40, 10]

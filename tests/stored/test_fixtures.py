@@ -27,9 +27,12 @@ def test_each_estimator_has_a_fixture_in_the_present_format():
 def test_fixture_opens_and_agrees(path):
     estimator, method, X, y, expected = pickle.loads(path.read_bytes())
     np.testing.assert_allclose(getattr(estimator, method)(X), expected, rtol=1e-4, atol=1e-5)
-    if path.stem in ("DenseRegressor", "KerasRegressor"):
+    if hasattr(estimator, "partial_fit") and hasattr(estimator, "history_"):
         estimator.partial_fit(X, y)
         assert len(estimator.history_["loss"]) == 3
+        assert not np.array_equal(getattr(estimator, method)(X), expected)
+    again = pickle.loads(pickle.dumps(estimator))
+    np.testing.assert_allclose(getattr(again, method)(X), getattr(estimator, method)(X), rtol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

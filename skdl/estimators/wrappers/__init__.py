@@ -1,1 +1,1 @@
-"""`KerasClassifier` and `KerasRegressor`. Only `classes` imports SciKeras."""
+"""`KerasClassifier` and `KerasRegressor`. Only `scikeras_base` imports SciKeras."""

@@ -8,10 +8,18 @@ from scipy import sparse, special
 from sklearn.base import BaseEstimator
 
 from skdl.backend import keras
-from skdl.estimators.labels import check_labels, find_classes, label_codes, one_hot
+from skdl.estimators.keras_copies import is_own
+from skdl.estimators.labels import (
+    by_class,
+    check_labels,
+    find_classes,
+    label_codes,
+    likeliest,
+    log_odds,
+    one_hot,
+)
 from skdl.estimators.wrappers import outputs
 from skdl.estimators.wrappers.building import Layout, Shape, output_shape
-from skdl.estimators.wrappers.keras_copies import is_own
 
 
 class FeatureEncoder(BaseEstimator):
@@ -172,18 +180,16 @@ class LabelEncoder(BaseEstimator):
             exclusive = self._exclusive and y.shape[-1] > 1
             y = special.softmax(y, axis=-1) if exclusive else special.expit(y)
         if y.shape[-1] == 1:
-            y = np.concatenate([1 - y, y], axis=-1)
+            y = by_class(y)
         elif self._rounded or y.shape[-1] > len(self.classes_):  # units for classes that y lacked
             y = y[..., self._class_units()] + np.finfo(np.float32).tiny
             y /= y.sum(axis=-1, keepdims=True)
         if return_proba:
             return y
         if self._no_and_yes is None:
-            return self.classes_[y.argmax(axis=-1)].reshape(-1, *self._row_shape)
-        chosen = y.argmax(axis=-1)[..., None] == self.classes_ if self._exclusive else y > 0.5
-        if self._no_and_yes.tolist() == [0, 1]:
-            return chosen.astype(int)
-        return self._no_and_yes[chosen.astype(np.intp)]
+            return likeliest(y, self.classes_, None).reshape(-1, *self._row_shape)
+        chosen = y.argmax(axis=-1)[..., None] == self.classes_ if self._exclusive else y
+        return likeliest(chosen, self.classes_, self._no_and_yes)
 
     def logits(self, y: np.ndarray, are_probabilities: bool) -> np.ndarray:
         """The model's outputs as scores, on which zero parts no from yes."""
@@ -193,13 +199,10 @@ class LabelEncoder(BaseEstimator):
         y = y.clip(np.finfo(np.float32).tiny, 1 - np.finfo(np.float64).eps)
         return np.log(y) if self._exclusive and y.shape[-1] > 1 else special.logit(y)
 
-    def by_class(self, logits: np.ndarray) -> np.ndarray:
-        """A column for each class, or for two classes the log-odds of the second."""
-        if logits.shape[-1] == 1:
-            return logits[..., 0]
-        logits = logits[..., self._class_units()]
-        binary = self._no_and_yes is None and len(self.classes_) == 2
-        return logits[..., 1] - logits[..., 0] if binary else logits
+    def decisions(self, logits: np.ndarray) -> np.ndarray:
+        """What `decision_function` gives."""
+        of_classes = logits if logits.shape[-1] == 1 else logits[..., self._class_units()]
+        return log_odds(of_classes, multilabel=self._no_and_yes is not None)
 
     def _class_units(self) -> np.ndarray:
         """The output unit of each class. None has the number that the loss ignores."""

@@ -1,33 +1,33 @@
-"""The steps of `fit` and `predict` for a model that the user brings."""
+"""What a model that the user brings adds to the steps of `fit` and `predict`."""
 
-from abc import ABCMeta, abstractmethod
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted
 
 from skdl.backend import keras
-from skdl.checks import check_flag
-from skdl.engine import Plan, Rows
+from skdl.engine import Plan, Progress, Rows, predict
 from skdl.engine.callbacks import borrowed
 from skdl.engine.data import count_rows, take_batch
 from skdl.engine.inference import keras_predicting
-from skdl.estimators import fitting
 from skdl.estimators.documentation import with_fit_arguments
+from skdl.estimators.fitting import all_or_nothing
 from skdl.estimators.inputs import (
     Data,
+    Request,
     check_input,
     check_same_rows,
     engine_input,
     require_target,
     validation_arguments,
 )
-from skdl.estimators.progress import CallbackSupportMixin
-from skdl.estimators.splitting import hold_out
+from skdl.estimators.trainable import TrainableEstimator, finite_outputs
 from skdl.estimators.validation_scale import check_same_scale
 from skdl.estimators.wrappers.building import fixed_batch_size, layout_of
 from skdl.estimators.wrappers.encoders import FeatureEncoder, LabelEncoder, NumberEncoder, as_arrays
@@ -43,14 +43,17 @@ from skdl.estimators.wrappers.storage import StoredWrapper
 from skdl.estimators.wrappers.weights import check_weights, weights_for_loss
 from skdl.text.sequences import TokenSequences
 
-_PRIVATE_STATE = ("_recipe", "_built", "_units")
 _NOT_IN_RECIPE = ("_skl_", "_parent_callback", "_callback_", "_metadata_request")
 
 
-class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
+class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
     """Leaves to its subclass all that needs SciKeras: routing, building and compiling."""
 
-    history_: dict[str, list[Any]]
+    _private_state = ("_recipe", "_built", "_units")
+
+    @property
+    def _network(self) -> keras.Model:
+        return self.model_
 
     @abstractmethod
     def _routed(self, method: str) -> dict[str, Any]:
@@ -60,7 +63,11 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
     def _make_callbacks(self, method: str, more: Any) -> list[keras.callbacks.Callback]: ...
 
     @abstractmethod
-    def _keep_history(self, history: dict[str, list[Any]]) -> None: ...
+    def _build(self, callbacks: object = None) -> keras.Model: ...
+
+    @abstractmethod
+    def _check_model(self, y: Any = None) -> None:
+        """Raise unless the model is compiled, and has an output for each encoded target."""
 
     @with_fit_arguments
     def fit(
@@ -84,7 +91,7 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
             Arguments of Keras's `fit`. They override the parameters.
         """
         given = validation_arguments(X_val, y_val, sample_weight_val)
-        return self._learn(Data(X, y, sample_weight), given, kwargs, partial=False)
+        return self._learn(Request(Data(X, y, sample_weight), given, keras_options=kwargs))
 
     def initialize(self, X: Any, y: Any = None) -> Self:
         """Build the model without training it, so that a pretrained one can predict.
@@ -95,8 +102,9 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
             Data like that of `fit`. A classifier takes its classes from y, which must hold all.
         """
         self._check_parameters()
-        with fitting.all_or_nothing(self, None):
-            self._start(Data(X, y))
+        with all_or_nothing(self, None):
+            self._start_afresh()
+            self._start(self._check_data(Data(X, y), reset=True))
             if isinstance(encoder := getattr(self, "target_encoder_", None), LabelEncoder):
                 encoder.check_no_spare_units(self.model_)
         return self
@@ -109,53 +117,39 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         for name in kwargs.keys() & {"epochs", "initial_epoch"}:
             raise TypeError(f"partial_fit takes no {name}: it trains the next epoch, and no more.")
         epoch = {"epochs": 1, "initial_epoch": self.current_epoch}
-        return self._learn(data, None, kwargs | epoch, partial=True)
+        return self._learn(Request(data, partial=True, keras_options=kwargs | epoch))
 
-    def _learn(
-        self, data: Data, given: Data | None, kwargs: dict[str, Any], *, partial: bool
-    ) -> Self:
+    def _learn(self, request: Request) -> Self:
         self._check_parameters()
+        data, options = request.data, {**self._routed("fit"), **request.keras_options}
         require_target(self, data.y)
-        arguments = self._routed("fit") | kwargs
-        callbacks = self._make_callbacks("fit", arguments.pop("callbacks", None))
-        routed_weights = arguments.pop("sample_weight", None)
+        options["callbacks"] = self._make_callbacks("fit", options.get("callbacks"))
+        routed_weights = options.pop("sample_weight", None)
         data = data if data.weights is not None else replace(data, weights=routed_weights)
-        row_weights = data.weights if np.asarray(data.weights).ndim < 2 else None
-        report = {"X": data.X, "y": data.y, "sample_weight": row_weights, "given": given}
-        continues = (check_flag("warm_start", self.warm_start) or partial) and self.initialized_
-        with fitting.all_or_nothing(self, self.model_ if continues else None):
-            data = (
-                self._check_data(data, reset=False) if continues else self._start(data, callbacks)
-            )
-            options = read_fit_options(arguments, self.model_)
-            self._ensure_compiled_model()
-            self._adapt_target_encoder()
-            rows, validation = self._split(data, given, options)
-            # A warm start counts its epochs from zero again, yet must not repeat their shuffles.
-            restarts = continues and not options.initial_epoch
-            steps_before = int(self.model_.optimizer.iterations) if restarts else 0
-            plan = Plan(
-                epochs=options.epochs,
-                first_epoch=options.initial_epoch,
-                batch_size=options.batch_size or len(rows.order()),
-                seed=self._seed + steps_before,
-                shuffle=options.shuffle,
-                callbacks=callbacks,
-                keras_options=options.for_keras,
-            )
-            before = getattr(self, "history_", {}) if options.initial_epoch else {}
-            claim(self.model_, first=not hasattr(self, "history_"))
-            report["show_bar"] = options.show_bar
-            more = self._train(rows, validation, plan, report) if plan.epochs else {}
-            self._keep_history(fitting.extended_history(before, more))
-        return self
+        return super()._learn(replace(request, data=data, keras_options=options))
 
-    def _start(self, data: Data, callbacks: object = None) -> Data:
-        for name in vars(self).keys() - self.get_params(deep=False).keys():
-            if name.endswith("_") or name in _PRIVATE_STATE:
-                delattr(self, name)
-        self._seed = fitting.draw_seed(self.random_state)
-        data = self._check_data(data, reset=True)
+    def _prepare(self, data: Data, request: Request, *, continues: bool) -> FitOptions:
+        if not continues:
+            self._start(data, request.keras_options["callbacks"])
+        self._check_model()
+        if not hasattr(self, "target_encoder_"):  # initialized without y
+            self._fit_target_encoder(data)
+        self._adapt_target_encoder()
+        return read_fit_options(request.keras_options, self.model_, continues=continues)
+
+    def _plan(self, rows: Rows, request: Request, settings: FitOptions, *, validates: bool) -> Plan:
+        self._check_model(rows.y)
+        return Plan(
+            epochs=settings.epochs,
+            first_epoch=settings.initial_epoch,
+            batch_size=settings.batch_size or len(rows.order()),
+            seed=self._seed + settings.seed_offset,
+            shuffle=settings.shuffle,
+            callbacks=settings.callbacks,
+            keras_options=settings.for_keras,
+        )
+
+    def _start(self, data: Data, callbacks: object = None) -> None:
         X, y = data.X, data.y
         self.X_shape_, self.X_dtype_, self.n_features_in_ = X.shape, X.dtype, X.shape[1]
         if y is not None:
@@ -170,14 +164,13 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
             self.vocabulary_size_ = recipe["vocabulary_size_"] = X.vocabulary_size
             self._tokens = recipe["_tokens"] = X[:0]
         self._recipe = recipe
-        model = self._build_keras_model(callbacks)
+        model = self._build(callbacks)
         self.__dict__.pop("_tokens", None)
         self._keep_model(model)
         if default:
             self.feature_encoder_ = FeatureEncoder().fit(X)
             self.feature_encoder_.adapt(model, getattr(self, "feature_names_in_", None))
         self._adapt_target_encoder()
-        return data
 
     def _fit_target_encoder(self, data: Data) -> None:
         y = data.y
@@ -211,9 +204,9 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
             return self.feature_encoder_.transform(engine_input(X, self.X_shape_[1]))
         return as_arrays(self.feature_encoder_.transform(self._as_array(X)))
 
-    def _encode(self, data: Data, training: Data, options: FitOptions) -> Rows:
+    def _encode(self, data: Data, training: Data, request: Request, settings: FitOptions) -> Rows:
         y = as_arrays(self.target_encoder_.transform(data.y))
-        weights, index = self._weights(data, training, options), None
+        weights, index = self._weights(data, training, settings), None
         if weights is not None and not weights.all() and not fixed_batch_size(self.model_):
             index = np.flatnonzero(weights.reshape(len(weights), -1).any(axis=1))
         return Rows(self._features(data.X), y, weights_for_loss(weights, y, self.model_), index)
@@ -227,30 +220,18 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         """The arguments of `scorer`."""
         return y, predicted, weights
 
-    def _strata(self, data: Data) -> np.ndarray | None:
-        return None
-
-    def _split(
-        self, data: Data, given: Data | None, options: FitOptions
-    ) -> tuple[Rows, Rows | None]:
-        if not hasattr(self, "target_encoder_"):  # initialized without y
-            self._fit_target_encoder(data)
-        rows = self._encode(data, data, options)
-        self._check_model_compatibility(rows.y)
-        if given is not None:
-            given = self._check_data(given, reset=False)
-            check_same_scale(data.X, given.X)
-            return rows, self._encode(given, data, options)
-        if options.validation_data is not None:
-            validation = self._keras_validation(*options.validation_data)
+    def _hold_out(self, rows: Rows, data: Data, settings: FitOptions) -> tuple[Rows, Rows | None]:
+        if settings.validation_data is not None:
+            validation = self._keras_validation(*settings.validation_data)
             check_same_scale(rows.x, validation.x)
             return rows, validation
-        share = 0 if "validation_data" in options.for_keras else options.validation_split
-        if share and fixed_batch_size(self.model_):  # the order matters, so the last rows
-            order = rows.order()
-            first, last = np.split(order, [int(len(order) * (1 - share))])
+        if "validation_data" in settings.for_keras:
+            return rows, None
+        if settings.validation_split and fixed_batch_size(self.model_):
+            order = rows.order()  # which matters to such a model, so the last rows are held out
+            first, last = np.split(order, [int(len(order) * (1 - settings.validation_split))])
             return rows.subset(first), rows.subset(last)
-        return hold_out(rows, share, self._seed, self._strata(data) if share else None)
+        return super()._hold_out(rows, data, settings)
 
     def _keras_validation(self, X: Any, y: Any, weights: Any = None) -> Rows:
         """SciKeras hands `validation_data` to Keras as it is, so it may be encoded already."""
@@ -265,44 +246,62 @@ class FittedWrapper(CallbackSupportMixin, StoredWrapper, metaclass=ABCMeta):
         return Rows(x, y, weights_for_loss(weights, y, self.model_))
 
     def _train(
-        self, rows: Rows, validation: Rows | None, plan: Plan, report: dict[str, Any]
-    ) -> dict[str, list[Any]]:
-        return fitting.run_training(self, self.model_, rows, validation, plan, **report).history
+        self,
+        rows: Rows,
+        validation: Rows | None,
+        plan: Plan,
+        request: Request,
+        settings: FitOptions,
+    ) -> Progress:
+        claim(self.model_, first=not hasattr(self, "history_"))
+        if not plan.epochs:
+            return Progress()
+        train = partial(super()._train, request=request, settings=settings)
+        return self._train_in_units(train, rows, validation, plan)
+
+    def _train_in_units(
+        self, train: Callable[..., Progress], rows: Rows, validation: Rows | None, plan: Plan
+    ) -> Progress:
+        """A regressor may have `train` see its target in other units."""
+        return train(rows, validation, plan)
 
     def _checked_features(self, X: Any) -> Any:
-        if not self.initialized_:
-            check_is_fitted(self)
+        X = self._checked_rows(X)
         if not hasattr(self, "target_encoder_"):
             raise ValueError(
                 "Predictions take the form of y, so call initialize with both X and y."
             )
-        return self._features(check_input(self, X, reset=False))
+        return self._features(X)
 
-    def _predict_raw(self, X: Any, **kwargs: Any) -> Any:
-        x, model = self._checked_features(X), self.model_
+    def _predict_options(self, kwargs: dict[str, Any]) -> tuple[int | None, dict[str, Any] | None]:
+        """The batch size, and the other arguments if Keras's own `predict` must get them."""
         options = self._routed("predict") | kwargs
         options.pop("verbose", None)
         size = check_batch_size("batch_size", options.pop("batch_size", None))
-        size = count_rows(x) if size == -1 else size
         more = options.pop("callbacks", None)
         listeners = [self.callbacks, getattr(self, "predict__callbacks", None), more]
-        watched = any(listeners) and watches_predict(listeners)
-        own_method = type(model).predict is not keras.Model.predict
-        if watched or own_method or any(value is not None for value in options.values()):
-            with (
-                borrowed(self._make_callbacks("predict", more)) as callbacks,
-                keras_predicting(model),
-            ):
-                whole = take_batch(x, np.arange(count_rows(x)))
-                outputs = model.predict(
-                    whole,
-                    batch_size=size or fixed_batch_size(model),
-                    verbose=0,
-                    callbacks=callbacks,
-                    **options,
-                )
-            return keras.tree.map_structure(_at_least_float32, outputs)
-        return fitting.finite_outputs(model, x, size)
+        needs_keras = (
+            (any(listeners) and watches_predict(listeners))
+            or type(self.model_).predict is not keras.Model.predict
+            or any(value is not None for value in options.values())
+        )
+        return size, options | {"callbacks": more} if needs_keras else None
+
+    def _outputs(self, X: Any, kwargs: dict[str, Any], *, logits: bool = False) -> Any:
+        """`logits` needs a last layer that is dense, and no option for Keras's own `predict`."""
+        x, model = self._checked_features(X), self.model_
+        size, options = self._predict_options(kwargs)
+        size = count_rows(x) if size == -1 else size
+        if options is None:
+            return finite_outputs(lambda: predict(model, x, size, logits=logits))
+        options |= {"batch_size": size or fixed_batch_size(model), "verbose": 0}
+        with (
+            borrowed(self._make_callbacks("predict", options.pop("callbacks"))) as callbacks,
+            keras_predicting(model),
+        ):
+            whole = take_batch(x, np.arange(count_rows(x)))
+            outputs = model.predict(whole, callbacks=callbacks, **options)
+        return keras.tree.map_structure(_at_least_float32, outputs)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self.initialized_

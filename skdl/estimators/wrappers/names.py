@@ -8,7 +8,7 @@ import numpy as np
 
 from skdl.backend import keras
 from skdl.checks import suggest
-from skdl.estimators.wrappers.keras_copies import fresh_copy
+from skdl.estimators.keras_copies import fresh_copy
 
 _SUPPLIED = ("meta", "compile_kwargs", "params")
 _NOT_OPTIONS = ("self", "x", "y")

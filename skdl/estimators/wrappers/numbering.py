@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from skdl.backend import keras
-from skdl.estimators.compiling import is_shorthand, name_of
-from skdl.estimators.wrappers.keras_copies import parts_of
+from skdl.estimators.compiling import is_shorthand
+from skdl.estimators.keras_copies import parts_of
+from skdl.estimators.parameters import name_of
 
 
 class Numbering:

@@ -1,12 +1,14 @@
 """Sorts the arguments of Keras's `fit` into those that the engine takes and those left to Keras."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 from skdl.backend import keras
 from skdl.checks import check_flag, check_integer, check_number, suggest
-from skdl.estimators.settings import check_verbose, is_auto
+from skdl.estimators.parameters import is_auto
+from skdl.estimators.settings import check_verbose
 from skdl.estimators.wrappers.building import fixed_batch_size
 from skdl.estimators.wrappers.names import KERAS_OPTIONS, REMEDIES, Arguments
 
@@ -23,10 +25,14 @@ class FitOptions:
     validation_split: float
     validation_data: tuple[Any, ...] | None
     class_weight: Any
+    callbacks: list[keras.callbacks.Callback]
+    seed_offset: int
     for_keras: dict[str, Any]
 
 
-def read_fit_options(given: dict[str, Any], model: keras.Model) -> FitOptions:
+def read_fit_options(
+    given: Mapping[str, Any], model: keras.Model, *, continues: bool
+) -> FitOptions:
     defaults, takes = KERAS_OPTIONS["fit"], Arguments(model.fit)
     own = {name: value for name, value in given.items() if name not in defaults}
     for name in own:
@@ -37,7 +43,7 @@ def read_fit_options(given: dict[str, Any], model: keras.Model) -> FitOptions:
     verbose, data = rest.pop("verbose"), rest["validation_data"]
     validation_size = check_batch_size("validation_batch_size", rest.pop("validation_batch_size"))
     size = check_batch_size("batch_size", rest.pop("batch_size"))
-    taken = {
+    taken: dict[str, Any] = {
         "epochs": check_integer("epochs", rest.pop("epochs"), 0),
         "initial_epoch": check_integer("initial_epoch", rest.pop("initial_epoch"), 0),
         "batch_size": None if size == -1 else size or fixed_batch_size(model) or _KERAS_BATCH_SIZE,
@@ -48,6 +54,7 @@ def read_fit_options(given: dict[str, Any], model: keras.Model) -> FitOptions:
         if type(data) in (tuple, list)
         else None,
         "class_weight": rest.pop("class_weight"),
+        "callbacks": rest.pop("callbacks"),
     }
     for_keras = own | {
         name: value
@@ -56,7 +63,9 @@ def read_fit_options(given: dict[str, Any], model: keras.Model) -> FitOptions:
     }
     if for_keras and validation_size not in (None, -1):
         for_keras["validation_batch_size"] = validation_size
-    return FitOptions(**taken, for_keras=for_keras)  # type: ignore[arg-type]
+    # A warm start counts its epochs from zero again, yet must not repeat their shuffles.
+    steps = int(model.optimizer.iterations) if continues and not taken["initial_epoch"] else 0
+    return FitOptions(**taken, seed_offset=steps, for_keras=for_keras)
 
 
 def check_validation_split(value: Any) -> float:

@@ -4,8 +4,8 @@ import functools
 from typing import Any
 
 from skdl.backend import keras
-from skdl.estimators.compiling import name_of
-from skdl.estimators.wrappers.keras_copies import is_own
+from skdl.estimators.keras_copies import is_own
+from skdl.estimators.parameters import name_of
 
 _SQUASHING = ("softmax", "sigmoid")
 

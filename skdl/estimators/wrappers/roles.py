@@ -1,5 +1,6 @@
 """What makes a Keras wrapper a classifier or a regressor."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -7,11 +8,12 @@ import numpy as np
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from skdl.engine import Plan, Rows
-from skdl.estimators.fitting import finite_outputs
+from skdl.engine import Plan, Progress, Rows
 from skdl.estimators.inputs import Data
-from skdl.estimators.labels import check_same_classes, class_weights, label_codes
+from skdl.estimators.labels import check_same_classes, weights_by_label
+from skdl.estimators.targets import standardised
 from skdl.estimators.wrappers.encoders import LabelEncoder, NumberEncoder
 from skdl.estimators.wrappers.fitted import FittedWrapper
 from skdl.estimators.wrappers.options import FitOptions
@@ -21,7 +23,6 @@ from skdl.estimators.wrappers.scaling import (
     Units,
     choose_units,
     losses_in_user_units,
-    standardised,
 )
 from skdl.estimators.wrappers.weights import check_weights, spread
 
@@ -51,7 +52,7 @@ class ClassifierRole(FittedWrapper):
         return self._partial_fit(Data(X, y, sample_weight, classes), kwargs)
 
     @available_if(lambda self: isinstance(self.target_encoder, LabelEncoder))
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Any, **kwargs: Any) -> np.ndarray:
         """The log-odds behind `predict_proba`. For two classes, those of `classes_[1]`.
 
         They do not saturate if the model ends in a Dense layer with a sigmoid or softmax, or if
@@ -61,11 +62,15 @@ class ClassifierRole(FittedWrapper):
         ----------
         X : array-like, sparse matrix or TokenSequences
             Rows like those given to `fit`.
+        **kwargs
+            Arguments of Keras's `predict`. With any but `batch_size` and `verbose`, or with a
+            callback that watches predictions, the log-odds are worked out from the outputs.
         """
-        x, model, encoder = self._checked_features(X), self.model_, self.target_encoder_
-        if ends_in_squashed_dense(model):
-            return encoder.by_class(finite_outputs(model, x, logits=True))
-        return encoder.by_class(encoder.logits(self._predict_raw(X), gives_probabilities(model)))
+        check_is_fitted(self)
+        exact = ends_in_squashed_dense(self.model_) and self._predict_options(kwargs)[1] is None
+        outputs, encoder = self._outputs(X, kwargs, logits=exact), self.target_encoder_
+        logits = outputs if exact else encoder.logits(outputs, gives_probabilities(self.model_))
+        return encoder.decisions(logits)
 
     def _fit_target_encoder(self, data: Data) -> None:
         self.classes_ = None if data.classes is None else np.unique(data.classes)
@@ -85,19 +90,13 @@ class ClassifierRole(FittedWrapper):
         encoder = self.target_encoder_
         if isinstance(encoder, LabelEncoder) and (codes := encoder.codes(data.y)) is not None:
             known = np.asarray(encoder.codes(training.y))
-            given = spread(
-                1 if training.weights is None else training.weights,
-                (len(training.y), *encoder.steps),
-            )
-            counted = known >= 0
-            weights = class_weights(
-                wanted, encoder.classes_, known[counted], given.ravel()[counted]
-            )
+            given = 1 if training.weights is None else training.weights
+            given = spread(given, (len(training.y), *encoder.steps)).ravel()
+            counted = Data(None, encoder.classes_[known[known >= 0]], given[known >= 0])
+            weights = weights_by_label(wanted, encoder.classes_, encoder.classes_, counted)
             weights = weights[codes].reshape(len(data.y), *encoder.steps)
         elif data.y.ndim == 1:
-            classes, codes = np.unique(training.y, return_inverse=True)
-            weights = class_weights(wanted, classes, codes, training.weights)
-            weights = weights[label_codes(data.y, classes)]
+            weights = weights_by_label(wanted, np.unique(training.y), data.y, training)
         else:  # one dict for each column
             weights = compute_sample_weight(wanted, data.y)
         if data.weights is not None:
@@ -146,9 +145,9 @@ class RegressorRole(FittedWrapper):
         except ValueError as error:
             raise ValueError("y must hold finite numbers. For labels, use a classifier.") from error
 
-    def _train(
-        self, rows: Rows, validation: Rows | None, plan: Plan, report: dict[str, Any]
-    ) -> dict[str, list[Any]]:
+    def _train_in_units(
+        self, train: Callable[..., Progress], rows: Rows, validation: Rows | None, plan: Plan
+    ) -> Progress:
         trained = hasattr(self, "_units")
         # Asked anew each time, as `model_` may have been changed or compiled again.
         if not trained or self._units:
@@ -158,7 +157,7 @@ class RegressorRole(FittedWrapper):
                 self.scale_target, self.model_, rows, plan, earlier, own_encoder
             )
         if (units := self._units) is None:
-            return super()._train(rows, validation, plan, report)
+            return train(rows, validation, plan)
         folding, watched = Folding(self.model_, units, folded=trained), bool(plan.callbacks)
         offset = units[0].astype(np.float32)
         plan = replace(
@@ -168,15 +167,15 @@ class RegressorRole(FittedWrapper):
         )
         folding.fold(watched)
         self._unfolded = not watched
-        validation = validation and standardised(validation, units)
-        history = super()._train(standardised(rows, units), validation, plan, report)
+        validation = validation and replace(validation, y=standardised(validation.y, *units[:2]))
+        progress = train(replace(rows, y=standardised(rows.y, *units[:2])), validation, plan)
         folding.fold(True)
         del self._unfolded
         if not watched:
-            history |= losses_in_user_units(history, units)
+            progress.history |= losses_in_user_units(progress.history, units)
             if record := getattr(self.model_, "history", None):
-                record.history |= history
-        return history
+                record.history |= progress.history
+        return progress
 
     def _scored_rows(self, y: np.ndarray, predicted: Any, weights: Any) -> tuple[Any, Any, Any]:
         """Each step is an output, as a column is. With a weight of its own, it is a row."""
@@ -187,8 +186,8 @@ class RegressorRole(FittedWrapper):
             return y.reshape(len(y), -1), predicted.reshape(len(y), -1), weights
         return y, predicted, weights
 
-    def _predict_raw(self, X: Any, **kwargs: Any) -> Any:
-        outputs = super()._predict_raw(X, **kwargs)
+    def _outputs(self, X: Any, kwargs: dict[str, Any], *, logits: bool = False) -> Any:
+        outputs = super()._outputs(X, kwargs)
         return (
             outputs * self._units[1] + self._units[0] if self._unfolded and self._units else outputs
         )

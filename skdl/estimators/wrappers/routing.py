@@ -9,8 +9,9 @@ import numpy as np
 
 from skdl.backend import keras
 from skdl.checks import suggest
-from skdl.estimators.compiling import MODULES, check_identifier, is_shorthand, name_of
-from skdl.estimators.wrappers.keras_copies import fresh_copy, is_own
+from skdl.estimators.compiling import MODULES, check_identifier, is_shorthand
+from skdl.estimators.keras_copies import fresh_copy, is_own
+from skdl.estimators.parameters import name_of
 from skdl.estimators.wrappers.names import Arguments
 
 _PREDICT_HOOKS = [name for name in vars(keras.callbacks.Callback) if name.startswith("on_predict")]

@@ -3,7 +3,6 @@
 The scaling is folded into the last layer's weights, so that the model stays the user's own.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ from skdl.backend import keras
 from skdl.checks import check_flag
 from skdl.engine import Plan, Rows, variables
 from skdl.engine.data import take_batch
-from skdl.estimators.compiling import name_of
-from skdl.estimators.settings import is_auto
-from skdl.estimators.wrappers.keras_copies import is_own, layers_in, parts_of
+from skdl.estimators.keras_copies import is_own, layers_in, parts_of
+from skdl.estimators.parameters import is_auto, name_of
+from skdl.estimators.targets import level_and_spread
 
 # One offset for each column, one scale for all, and the factor that the scale puts on the loss.
 Units = tuple[np.ndarray, float, float]
@@ -48,7 +47,8 @@ def choose_units(
             "linear Dense layer with one unit for each column of y"
         )
     else:
-        offset, scale = earlier[:2] if earlier else _level_and_scale(rows)
+        y = rows.y[rows.order()].astype(np.float64)
+        offset, scale = earlier[:2] if earlier else level_and_spread(y, pooled=True)
         if auto and 1 / _COMFORTABLE**2 <= scale <= _COMFORTABLE >= np.abs(offset).max():
             return None
         if _is_penalised(model, rows, plan.batch_size):
@@ -56,25 +56,10 @@ def choose_units(
         elif "validation_data" in plan.keras_options or any(map(_looks_in, plan.callbacks)):
             needed = "validation rows as arrays, and callbacks that act only between epochs"
         else:
-            return offset, scale, scale**power
+            return offset, float(scale), float(scale) ** power
     if auto:
         return None
     raise ValueError(f"scale_target=True needs {needed}. Otherwise use TransformedTargetRegressor.")
-
-
-def _level_and_scale(rows: Rows) -> tuple[np.ndarray, float]:
-    y = rows.y[rows.order()].astype(np.float64)
-    offset = y.mean(axis=0)
-    scale = float(np.sqrt(y.var(axis=0).mean()))
-    if scale <= 1e-12 * np.abs(offset).max():  # a constant target has only its size to go by
-        scale = float(np.abs(offset).max()) or 1.0
-    return offset, scale
-
-
-def standardised(rows: Rows, units: Units) -> Rows:
-    return replace(
-        rows, y=((rows.y.reshape(len(rows.y), -1) - units[0]) / units[1]).astype(np.float32)
-    )
 
 
 class Folding(keras.callbacks.Callback):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from skdl.backend import keras
-from skdl.estimators.wrappers.keras_copies import (
+from skdl.estimators.keras_copies import (
     is_copied,
     keras_objects,
     layers_in,

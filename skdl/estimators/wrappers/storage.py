@@ -16,8 +16,8 @@ from skdl.engine.serialization import (
     set_trainable_flags,
     trainable_flags,
 )
-from skdl.estimators.wrappers import keras_copies
-from skdl.estimators.wrappers.frozen import freeze, thaw, thaw_on_call
+from skdl.estimators import keras_copies
+from skdl.estimators.frozen import freeze, thaw, thaw_on_call
 from skdl.storage import VersionedEstimator
 
 _BUILD_FUNCTIONS = ("model", "build_fn")
@@ -74,7 +74,7 @@ class StoredWrapper(VersionedEstimator):
         builder = object.__new__(type(self))
         _thaw_code(recipe := dict(state["_recipe"]))
         builder.__dict__.update(recipe)
-        model = builder._build_keras_model()
+        model = builder._build()
         if [v.shape for v in model.variables] != [v.shape for v in stored["variables"]]:
             raise ValueError(
                 "This model has custom parts, so it is opened by calling its build function, "

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from skdl.backend import keras
 from skdl.estimators.inputs import check_sample_weight
-from skdl.estimators.wrappers.keras_copies import is_own
+from skdl.estimators.keras_copies import is_own
 from skdl.estimators.wrappers.outputs import first_loss
 
 

@@ -10,11 +10,16 @@ from typing import Any
 import cloudpickle
 
 from skdl.backend import keras
-from skdl.estimators.wrappers import keras_copies
+from skdl.estimators import keras_copies
 
 # The version of Python, where the pickle holds its byte code, and the pickle.
 Frozen = tuple[str | None, bytes]
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+# Pickles of 0.2.0 name `unpack` and `thaw_on_call` by their former modules.
+_MOVED = {
+    "skdl.estimators.wrappers.keras_copies": keras_copies.__name__,
+    "skdl.estimators.wrappers.frozen": __name__,
+}
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -28,6 +33,11 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(item, (*keras_copies.STATEFUL, keras.Loss)):
             return keras_copies.unpack, (keras_copies.pack(item),)
         return super().reducer_override(item)
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> object:
+        return super().find_class(_MOVED.get(module, module), name)
 
 
 def freeze(value: Any) -> Frozen:
@@ -44,7 +54,7 @@ def thaw(frozen: Frozen) -> Any:
             f"This pickle holds code from a script or notebook that ran on Python {python}, which "
             f"Python {_PYTHON} cannot run. Open it there, or define the code in a module."
         )
-    return pickle.loads(data)
+    return _Unpickler(io.BytesIO(data)).load()
 
 
 def thaw_on_call(frozen: Frozen, /, **arguments: Any) -> Any:

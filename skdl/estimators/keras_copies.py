@@ -1,7 +1,4 @@
-"""Copies of Keras objects that keep the user's own classes and functions, registered or not.
-
-Pickles name `unpack` by this module's path, so it must stay here.
-"""
+"""Copies of Keras objects that keep the user's own classes and functions, registered or not."""
 
 import functools
 import inspect

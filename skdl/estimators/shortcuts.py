@@ -1,0 +1,75 @@
+"""The graphs that a pickle holds beside a Keras config, with which it predicts in NumPy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import skdl
+from skdl.aliases import Config, Source
+from skdl.graph import Graph
+from skdl.graph.host import run_on_host
+from skdl.graph.operations.activations import split_heads
+from skdl.graph.rows import fitted_to
+
+if TYPE_CHECKING:
+    from skdl.backend import keras
+
+# From this many products on, the back end's 2-D convolutions are worth its start.
+_MUCH_WORK = 2**33
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    graph: Graph
+    weights: list[np.ndarray]
+
+    def predict(self, x: Source, *, logits: bool) -> np.ndarray | None:
+        """None where the model should be built to do it."""
+        source = fitted_to(x, self.graph.inputs[0].row_shape)
+        if source is None or x.shape[0] * self._products_on_image() >= _MUCH_WORK:
+            return None
+        graph = split_heads(self.graph)[0] if logits else self.graph
+        return run_on_host(graph, self.weights, [source])[0]
+
+    def _products_on_image(self) -> int:
+        return sum(
+            self.weights[node.weights[0]].size * math.prod(positions)
+            for node in self.graph.nodes
+            if node.weights and len(positions := getattr(node.operation, "positions", ())) == 2
+        )
+
+
+def pack_shortcuts(network: keras.Model, models: Mapping[str, keras.Model]) -> Config:
+    """Plain data for `models` over the network's variables. Empty if NumPy cannot run them all."""
+    from skdl.engine.inference import portable_reading
+
+    # The pickle holds the variables already, so a graph gives only their positions.
+    positions = {id(variable): at for at, variable in enumerate(network.variables)}
+    graphs = {}
+    for name, model in models.items():
+        if (reading := portable_reading(model)) is None:
+            return {}
+        weights = [w if isinstance(w, np.ndarray) else positions[id(w)] for w in reading.weights]
+        graphs[name] = reading.graph.to_plain(), weights
+    return {"release": skdl.__version__, "graphs": graphs}
+
+
+def read_shortcuts(packed: Config) -> dict[str, Shortcut]:
+    """Those of a packed model. Another release's operations may mean something else."""
+    if packed.get("release") != skdl.__version__:
+        return {}
+    try:
+        return {
+            name: Shortcut(
+                Graph.from_plain(graph),
+                [np.asarray(packed["variables"][w] if isinstance(w, int) else w) for w in weights],
+            )
+            for name, (graph, weights) in packed["graphs"].items()
+        }
+    except (LookupError, TypeError, ValueError):
+        return {}
