@@ -16,13 +16,12 @@ from skdl.engine import programs
 from skdl.engine.data import count_rows, row_bytes, take_batch
 from skdl.engine.drivers import driver
 from skdl.engine.forks import check_not_forked
-from skdl.engine.kernels import Kernels
+from skdl.engine.forward import Forward
 from skdl.engine.routes import inputs_for, is_stateful, needs_own_kernels
 from skdl.engine.snapshot import Snapshot
 from skdl.engine.variables import view
-from skdl.graph import Graph, Node
+from skdl.graph import Graph
 from skdl.graph.host import run_on_host
-from skdl.graph.operation import Call
 from skdl.graph.operations.activations import split_heads
 from skdl.graph.operations.embedding import check_all_ids
 from skdl.graph.reader import Reading, read_model
@@ -129,11 +128,7 @@ def _run_compiled(
     size, tensors = _GPU_BATCH if xla else _CPU_BATCH, list(map(driver.to_device, weights))
 
     def forward(weights: list[Tensor], inputs: list[Tensor]) -> list[Tensor]:
-        def compute(node: Node, mask: Tensor, values: list[Tensor]) -> Tensor:
-            call = Call(Kernels(xla), [weights[number] for number in node.weights], mask)
-            return node.operation.run(call, *values)
-
-        return graph.run(inputs, compute)
+        return Forward(weights, xla).run(graph, inputs, {})
 
     def filled(batch: list[np.ndarray]) -> list[np.ndarray]:
         pairs = zip(batch, graph.inputs, strict=True)
@@ -141,7 +136,9 @@ def _run_compiled(
             np.resize(x, (size, *x.shape[1:])).astype(each.dtype, copy=False) for x, each in pairs
         ]
 
-    program = programs.find(repr(graph), forward, (tensors, filled([x[:1] for x in sources])), xla)
+    program = programs.find(
+        repr(graph), lambda: forward, (tensors, filled([x[:1] for x in sources])), xla=xla
+    )
     return _in_batches(
         lambda batch: [
             driver.to_host(y)[: len(batch[0])] for y in program(*tensors, *filled(batch))

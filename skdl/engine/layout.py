@@ -14,11 +14,11 @@ from scipy import sparse
 from skdl.aliases import Shape, Source
 from skdl.engine.axes import Axis, Resize, free_axes
 from skdl.engine.batches import Feed, usual_capacity
-from skdl.engine.data import Rows, bucket, device_dtype, is_mostly_zeros
+from skdl.engine.data import Rows, bucket, is_mostly_zeros
 from skdl.engine.optimizers import Stepper
 from skdl.graph.operation import Packed
 from skdl.graph.operations.convolution import Convolution
-from skdl.graph.operations.embedding import Embedding, check_all_ids
+from skdl.graph.operations.embedding import Embedding, NonZero, check_all_ids
 from skdl.graph.operations.recurrent import Recurrent
 from skdl.graph.reader import Reading
 from skdl.graph.rows import Ragged
@@ -68,7 +68,7 @@ class Layout:
 
     def _feed(self, number: int, batch_size: int) -> None:
         graph, sources = self._reading.graph, [rows.x[number] for rows in self.sets]
-        first, wanted, packed = sources[0], graph.inputs[number].dtype, None
+        first, packed = sources[0], None
         if is_mostly_zeros(first) and (forms := graph.packed_values(number, Packed.SPARSE)):
             packed = [Ragged.from_csr(sparse.csr_array(x, dtype=np.float32)) for x in sources]
         elif len(first.shape) == 2 and (forms := graph.packed_values(number, Packed.IDS)):
@@ -76,9 +76,13 @@ class Layout:
             spanned = any(isinstance(graph.nodes[value].operation, Convolution) for value in forms)
             if all(isinstance(x, Ragged) or not (spanned or sparse.issparse(x)) for x in sources):
                 packed = [Ragged.from_tokens(x) for x in sources]
-        dtype = np.dtype(wanted) if wanted in ("float32", "int32") else device_dtype(first)
-        if any(n.operation == Embedding(True) and n.inputs == (number,) for n in graph.nodes):
-            dtype = np.dtype(np.int32) if device_dtype(first).kind in "iu" else dtype
+        dtype = np.dtype(graph.inputs[number].dtype)
+        readers = [node.operation for node in graph.nodes if number in node.inputs]
+        if (
+            all(isinstance(operation, Embedding | NonZero) for operation in readers)
+            and Embedding(True) in readers
+        ):
+            dtype = np.dtype(np.int32)  # float32 would change an id past 2**24
         capacity = packed and usual_capacity(packed[0], self.sets[0].order(), batch_size)
         self.feeds.append(Feed(dtype, capacity=capacity or None))
         if packed and forms:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from skdl import compat
-from skdl.aliases import Shape, Tensor
+from skdl.aliases import Nested, Shape, Tensor
 from skdl.backend import keras, private_random_state
 from skdl.engine.lazy_adam import is_plain_adam
 from skdl.engine.variables import view
@@ -22,7 +22,12 @@ _ELEMENT_WISE = (
     *(_stock.Lion, _stock.Nadam, _stock.RMSprop, _stock.SGD),
 )
 # All of them treat a variable the same whatever its name, and keep their state in variables.
-_KNOWN = (*_ELEMENT_WISE, _stock.Adafactor, _stock.Ftrl, _stock.Lamb, _stock.ScheduleFreeAdamW)
+_KNOWN = (*_ELEMENT_WISE, _stock.Adafactor, _stock.Ftrl, _stock.Lamb)
+
+
+# Takes the gradients, the weight decay, the shared state, and for each group its weights and slots.
+# Returns the rate that it used, and the last two as they are afterwards.
+Update = Callable[[list[Tensor], Tensor, list[Tensor], list[list[Tensor]]], Nested]
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Stepper:
         # The variables that are not of one weight, and lists of one for each weight.
         self.shared, self.slots = self._split(optimizer)
 
-    @property
+    @cached_property
     def description(self) -> str | None:
         """None if the schedule or a constraint is the user's own."""
         fixed_rate = isinstance(self._rate, keras.Variable)
@@ -82,9 +87,7 @@ class Stepper:
         trained = {*map(id, tables)} < {*map(id, self.trainable)}
         return trained and type(self.optimizer) is _stock.Adam and is_plain_adam(self._config)
 
-    def as_function(
-        self, groups: Sequence[Group], constraints: Sequence[object]
-    ) -> Callable[..., tuple[list[Tensor], ...]]:
+    def as_function(self, groups: Sequence[Group], constraints: Sequence[object]) -> Update:
         """A step on these groups, by a new optimizer whose variables only stand for arrays."""
         with private_random_state():
             kind = type(self.optimizer)
@@ -99,19 +102,16 @@ class Stepper:
             twin.exclude_from_weight_decay(spared)
             twin.build(weights)
         shared, slots = self._split(twin)
-        lists = [weights, shared, *slots]
+        variables = [shared, [list(each) for each in zip(weights, *slots, strict=True)]]
 
-        def step(
-            gradients: list[Tensor], decay: Tensor, *state: list[Tensor]
-        ) -> tuple[Tensor, ...]:
-            """`state` is the weights, then as `shared` and `slots`. Returns the rate, then that."""
-            pairs = zip(keras.tree.flatten(lists), keras.tree.flatten(state), strict=True)
+        def update(gradients: list[Tensor], decay: Tensor, *state: Nested) -> Nested:
+            pairs = zip(keras.tree.flatten(variables), keras.tree.flatten(state), strict=True)
             with keras.StatelessScope(list(pairs), initialize_variables=False):
                 twin.weight_decay, rate = decay, twin.learning_rate * 1.0
                 twin.apply(gradients, weights)
-                return rate, *([variable.value for variable in each] for each in lists)
+                return rate, *keras.tree.map_structure(lambda each: each.value, variables)
 
-        return step
+        return update
 
     def _split(
         self, optimizer: keras.Optimizer

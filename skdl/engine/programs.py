@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from skdl.graph.operation import Unfamiliar
 MAX_PROGRAMS = 256
 # What XLA's code depends on, beside the program and the processor.
 _VARIABLES = ("XLA_FLAGS", "TF_XLA_FLAGS", "TF_NUM_INTRAOP_THREADS", "PJRT_NPROC")
+_PLACES = re.compile(r'^#loc.*\n?| loc\((#\w+|unknown|".*?")\)', re.MULTILINE)
+_NAMES = re.compile(r"(?<!custom_call )@[\w.$-]+")
 
 Function = Callable[..., list[Tensor]]
 _compiled: list[str] = []
@@ -41,14 +44,15 @@ def _slot(key: str) -> _Slot:
     return _Slot()
 
 
+class Trace(NamedTuple):
+    digest: str
+    convolves: bool
+
+
 def find(
-    description: str,
-    function: Function,
-    arguments: Nested,
-    xla: bool = True,
-    before_tracing: Callable[[], None] | None = None,
+    description: str, make: Callable[[], Function], arguments: Nested, *, xla: bool = True
 ) -> Function:
-    """`function`, compiled for arguments like these, which it then takes flattened.
+    """The function that `make` gives, compiled for such arguments, which it takes flattened.
 
     Equal descriptions must mean equal functions.
     """
@@ -62,14 +66,12 @@ def find(
         slot = _slot(key)
     with slot.lock:
         if slot.program is None:
-            slot.program = _load_or_compile(
-                key, _flat(function, arguments), arrays, xla, before_tracing
-            )
+            slot.program = _load_or_compile(key, lambda: _flat(make(), arguments), arrays, xla)
         return slot.program
 
 
-def fingerprint(function: Function, arguments: Nested) -> tuple[str, bool]:
-    """A description of code that has no config, and whether it convolves.
+def fingerprint(function: Function, arguments: Nested) -> Trace:
+    """A description of code that has no config.
 
     Raises `Unfamiliar` for code that XLA cannot compile, or that has state of its own.
     """
@@ -77,13 +79,13 @@ def fingerprint(function: Function, arguments: Nested) -> tuple[str, bool]:
         text = driver.lower(_flat(function, arguments), keras.tree.flatten(arguments))
     except Exception as error:  # if the fault is the user's, Keras will raise it in its own words
         raise Unfamiliar from error
-    # Places and names of functions differ from fit to fit.
-    text, names = re.sub(r"(?m)^#loc.*\n?| loc\((#\w+|unknown|\".*?\")\)", "", text), {}  # type: ignore[var-annotated]
-    text = re.sub(
-        r"(?<!custom_call )@[\w.$-]+", lambda m: f"@{names.setdefault(m[0], len(names))}", text
+    # Places in the source and names of functions differ from fit to fit.
+    names: dict[str, int] = {}
+    text = _NAMES.sub(
+        lambda name: f"@{names.setdefault(name[0], len(names))}", _PLACES.sub("", text)
     )
     convolves = "stablehlo.convolution" in text or "stablehlo.select_and_scatter" in text
-    return hashlib.sha256(text.encode()).hexdigest(), convolves
+    return Trace(hashlib.sha256(text.encode()).hexdigest(), convolves)
 
 
 def compilations() -> int:
@@ -97,11 +99,7 @@ def _flat(function: Function, arguments: Nested) -> Function:
 
 
 def _load_or_compile(
-    key: str,
-    function: Function,
-    arrays: list[Tensor],
-    xla: bool,
-    before_tracing: Callable[[], None] | None,
+    key: str, make: Callable[[], Function], arrays: list[Tensor], xla: bool
 ) -> Function:
     with store.compiling(key):
         program = None
@@ -109,9 +107,7 @@ def _load_or_compile(
             with suppress(Exception):  # whatever keeps an entry from loading, compiling mends it
                 program, entry = driver.load(stored, arrays)
         if program is None:
-            if before_tracing:
-                before_tracing()
-            program, entry = driver.build(function, arrays, xla=xla)
+            program, entry = driver.build(make(), arrays, xla=xla)
         if entry != stored:
             _compiled.append(key)
             store.write(key, entry)
@@ -122,8 +118,8 @@ def _load_or_compile(
 def _platform() -> str:
     """The code that makes programs, and the machine that runs them."""
     digest = hashlib.sha256()
-    for path in sorted(Path(skdl.__file__).parent.glob("[eg]*/**/*.py")):
-        if {"engine", "graph"}.intersection(path.parts):
+    for package in ("engine", "graph"):
+        for path in sorted(Path(skdl.__file__).with_name(package).rglob("*.py")):
             digest.update(path.read_bytes())
     try:
         described = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]

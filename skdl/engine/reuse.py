@@ -79,8 +79,11 @@ def _describe(model: keras.Model) -> list[object] | None:
         with private_random_state():
             optimizer.build(model.trainable_variables)
     rules = [(each.regularizer, each.constraint, each.trainable) for each in model.variables]
-    rules += [compat.is_decayed(stepper, each) for each in compat.optimized_variables(stepper)]
-    parts = [describe([config, optimizer, rules]), *(each.description for each in reading.foreign)]
+    decayed = [compat.is_decayed(stepper, each) for each in compat.optimized_variables(stepper)]
+    parts = [
+        describe([config, optimizer, rules, decayed]),
+        *(each.description for each in reading.foreign),
+    ]
     nodes = [(node, node.rates) for node in reading.graph.nodes]
     constants = [weight for weight in reading.weights if isinstance(weight, np.ndarray)]
     return [parts, repr((nodes, reading.graph.outputs)), constants] if all(parts) else None

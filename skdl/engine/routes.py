@@ -51,10 +51,12 @@ def is_stateful(model: keras.Model) -> bool:
 def read_for(model: keras.Model, sets: list[Rows]) -> tuple[Reading, list[Rows]]:
     """The model's graph, and the rows with a list of its inputs."""
     reading = read_model(model)
-    listed = [reading and inputs_for(model, reading.graph, rows.x) for rows in sets]
+    listed = [inputs_for(model, reading.graph, rows.x) for rows in sets] if reading else []
     if not reading or not all(listed):
         listed = [keras.tree.flatten(rows.x) for rows in sets]
-        reading = read_whole(model, sets[0].x, [str(device_dtype(x)) for x in listed[0]])
+        reading = read_whole(
+            model, sets[0].x, [str(device_dtype(x)) for x in keras.tree.flatten(sets[0].x)]
+        )
     return reading, [replace(rows, x=x) for rows, x in zip(sets, listed, strict=True)]
 
 
@@ -79,13 +81,19 @@ def inputs_for(model: keras.Model, graph: Graph, x: Nested) -> list[Source] | No
     return fitted if numeric and all(tensor.shape[0] is None for tensor in model.inputs) else None
 
 
+def can_leave_xla(graph: Graph) -> bool:
+    """The loop over time is written with XLA's own operations."""
+    recurs = any(isinstance(node.operation, Recurrent) for node in graph.nodes)
+    return driver.RUNS_WITHOUT_XLA and not recurs
+
+
 def needs_own_kernels(
     graph: Graph, shapes: Sequence[Shape], sources: Sequence[Source], batch_size: int
 ) -> bool:
     """For large convolutions on a CPU, TensorFlow's own kernels beat anything that XLA makes."""
-    if not (driver.RUNS_WITHOUT_XLA and driver.on_cpu()):
+    if not (can_leave_xla(graph) and driver.on_cpu()):
         return False
-    if any(isinstance(node.operation, Recurrent | NonZero) for node in graph.nodes):
+    if any(isinstance(node.operation, NonZero) for node in graph.nodes):  # texts, which are packed
         return False
     length = max(np.max(source.shape[1:], initial=1) for source in sources)
     return any(

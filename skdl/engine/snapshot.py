@@ -1,7 +1,6 @@
 """Notices cheaply that a model's layers were changed, as by `quantize` or a new activation."""
 
 import operator
-from itertools import chain
 
 from skdl.backend import keras
 from skdl.compat import layers_within
@@ -22,4 +21,4 @@ class Snapshot:
         return len(present) == len(self._values) and all(map(operator.is_, present, self._values))
 
     def _present(self) -> list[object]:
-        return list(chain.from_iterable(map(dict.values, self._attributes)))
+        return [value for attributes in self._attributes for value in attributes.values()]

@@ -1,8 +1,8 @@
 """The arrays that a program is given, and how they are made from a model's variables and back."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +40,9 @@ class State:
         numbers = {id(weight): number for number, weight in enumerate(reading.weights)}
         self._trained = [numbers[id(variable)] for variable in stepper.trainable]
         self.groups = self._group()
-        used, changed = set(), set()
+        used = {number for node in reading.graph.nodes for number in node.weights}
+        changed: set[int] = set()
         for node in reading.graph.nodes:
-            used.update(node.weights)
             changed.update(node.weights[at] for at in node.operation.changed_weights)
             changed.update(node.weights if isinstance(node.operation, Foreign) else ())
         self.buffers = sorted(changed.difference(self._trained))
@@ -109,20 +109,18 @@ class State:
         self.arrays = keras.tree.pack_sequence_as(self.arrays, [*arrays, *rest])
 
     def _group(self) -> list[Group]:
-        members = defaultdict(list)
+        groups: dict[object, Group] = {}
         for number in self._trained:
             variable, shape = self._weights[number], self._layout.shapes[number]
-            lazy = number in self._layout.lazy
+            lazy, size = number in self._layout.lazy, math.prod(shape)
             # XLA updates a tall table of short rows three times as slowly as a flat vector.
             flat = self._stepper.element_wise and not lazy and variable.constraint is None
-            alone = number if not flat or math.prod(shape) > _LARGE_WEIGHT else None
             decayed = self._stepper.is_decayed(variable)
-            members[alone, None if flat else shape, variable.dtype, decayed, lazy].append(number)
-        groups = []
-        for (_, shape, *settings), numbers in members.items():
-            size = sum(math.prod(self._layout.shapes[number]) for number in numbers)
-            groups.append(Group(tuple(numbers), (size,) if shape is None else shape, *settings))
-        return groups
+            key = (variable.dtype, decayed) if flat and size <= _LARGE_WEIGHT else number
+            group = groups.get(key, Group((), (0,), variable.dtype, decayed, lazy))
+            shape = (group.shape[0] + size,) if flat else shape
+            groups[key] = replace(group, members=(*group.members, number), shape=shape)
+        return list(groups.values())
 
     def _join(self, group: Group, variables: dict[int, keras.Variable]) -> Tensor:
         parts = [self._resized(number, variables[number]).ravel() for number in group.members]

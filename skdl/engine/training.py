@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from skdl.backend import keras, private_random_state
+from skdl.backend import keras
 from skdl.engine.batches import Chunk
 from skdl.engine.callbacks import fresh, runs_own_code_first, watches_validation
 from skdl.engine.checkpoints import Checkpoints
@@ -15,11 +15,10 @@ from skdl.engine.forks import check_not_forked
 from skdl.engine.garbage import collect_if_due
 from skdl.engine.plan import Logs, Plan, Progress
 from skdl.engine.reuse import checkpoints_for
-from skdl.engine.routes import can_compile
 from skdl.engine.session import Session
+from skdl.engine.short_cuts import open_session
 from skdl.engine.supervisor import Supervisor
 from skdl.engine.variables import ModelState, unshare_averages
-from skdl.graph.operation import Unfamiliar
 
 
 def train(
@@ -54,21 +53,6 @@ def train(
     if checkpoints or (session and not callbacks):
         _keep_history(model, plan, progress)
     return progress
-
-
-def open_session(
-    model: keras.Model, sets: list[Rows], plan: Plan, *, stored: bool
-) -> Session | None:
-    """None means Keras's own `fit`."""
-    if not can_compile(model, sets, plan):
-        return None
-    if not model.optimizer.built:
-        with private_random_state():
-            model.optimizer.build(model.trainable_variables)
-    try:
-        return Session(model, sets, plan, stored=stored)
-    except Unfamiliar:
-        return None
 
 
 def _fit_alone(
@@ -109,7 +93,7 @@ def _fit_with_callbacks(
     epochs, logs = supervisor.remaining_epochs(), {}
     listeners.on_epoch_begin(epochs.start)
     if any(map(runs_own_code_first, plan.callbacks)):  # Keras compiles only now
-        session = open_session(model, sets, plan, stored=False) or _refuse_change()
+        session = open_session(model, sets, plan) or _refuse_change()
     with session.chunks(epochs) as chunks:
         for epoch in epochs:
             if epoch > epochs.start:
@@ -137,9 +121,11 @@ def _run_epoch(
     if not session.validates:
         session.push()
         return logs
-    if any(map(watches_validation, listeners.callbacks)):
+    watched = any(map(watches_validation, listeners.callbacks))
+    if watched:
         session.push()
-        listeners.on_test_begin()
+    listeners.on_test_begin()
+    if watched:
         session.state.pull()
     scores = session.run(chunks, training=False)
     session.push()

@@ -27,14 +27,13 @@ def run_on_host(
 ) -> list[np.ndarray]:
     """The graph's outputs. `sources` fit its inputs."""
     check_all_ids(graph, weights, sources)
-    rows, outputs = sources[0].shape[0], []
+    rows = sources[0].shape[0]
     texts = [
         isinstance(source, Ragged) and bool(graph.packed_values(number, Packed.IDS))
         for number, source in enumerate(sources)
     ]
-    lengths = np.ones(rows, int) if any(texts) else None
-    for source, is_text in zip(sources, texts, strict=True):
-        lengths = np.maximum(lengths, np.diff(source.offsets)) if is_text else lengths  # type: ignore[arg-type]
+    counts = [np.diff(x.offsets) for x, is_text in zip(sources, texts, strict=True) if is_text]
+    lengths = np.maximum(np.max(counts, axis=0), 1) if counts else None
 
     def compute(node: Node, mask: np.ndarray, values: list[np.ndarray]) -> np.ndarray:
         return node.operation.run(Call(_ARRAYS, [weights[n] for n in node.weights], mask), *values)
@@ -51,6 +50,7 @@ def run_on_host(
         length = _PROBED_WORDS if any(texts) else 1
         values = run(replace(graph, outputs=tuple(range(len(graph.nodes)))), slice(1), length)
         room = _budget(graph, weights) * length / max(map(np.size, values))
+    outputs: list[np.ndarray] = []
     for place, length in _places(rows, lengths, room):
         found = run(graph, place, length)
         if isinstance(place, slice) and place.stop >= rows and not outputs:

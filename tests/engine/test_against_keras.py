@@ -9,7 +9,7 @@ from skdl.backend import keras, private_random_state
 from skdl.engine import Plan, Ragged, Rows
 from skdl.engine.data import is_mostly_zeros
 from skdl.engine.drivers import COMPILES, driver
-from skdl.engine.training import open_session
+from skdl.engine.short_cuts import open_session
 from skdl.graph.rows import take
 from skdl.networks import (
     Body,
@@ -86,10 +86,10 @@ def sum_repeated_words(optimizer):
 
 
 def route_of(model, rows, plan):
-    session = open_session(model, [rows], plan, stored=False)
+    session = open_session(model, [rows], plan)
     if session is None:
         return "keras"
-    return session.steps.short.name.lower() if session.steps.xla else "native"
+    return session.steps.short.name.lower() if session.xla else "native"
 
 
 def compare(build, x, route, optimizer=adam, weights=WEIGHTS, **compile_options):
@@ -428,5 +428,5 @@ def test_recurrent_dropout(kind, x, monkeypatch):
             return stack((9, 2), layer)
         return stack((None,), layers.Embedding(400, 6, mask_zero=True), layer)
 
-    monkeypatch.setattr("skdl.engine.steps.dropout_factors", ours)
+    monkeypatch.setattr("skdl.engine.forward.dropout_factors", ours)
     compare(build, x, "filled")

@@ -139,14 +139,9 @@ def test_a_failed_fit_leaves_a_callback_that_pickles(tmp_path):
     assert pickle.loads(pickle.dumps(logger)).model is None
 
 
-def test_a_setting_changed_before_the_first_step_is_followed_or_refused():
+def test_a_setting_changed_before_the_first_step_is_followed():
     class Decay(callbacks.Callback):
         def on_train_begin(self, logs=None):
             self.model.optimizer.clipvalue = 0.01
 
-    try:
-        history = train(network(), Decay())
-    except ValueError as error:
-        assert "callback changed the settings" in str(error)
-    else:
-        assert_same_logs(history, train_in_keras(network(), Decay()))
+    assert_same_logs(train(network(), Decay()), train_in_keras(network(), Decay()))

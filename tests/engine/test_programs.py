@@ -122,7 +122,7 @@ def test_another_processor_or_version_finds_nothing(forgetful, monkeypatch):
     for machine in ("here", "there", "here"):
         programs._slot.cache_clear()
         monkeypatch.setattr(programs, "_platform", lambda machine=machine: machine)
-        programs.find("same", None, [X])
+        programs.find("same", lambda: None, [X])
     assert programs.compilations() == before + 2
 
 

@@ -53,6 +53,11 @@ def to_device(array: np.ndarray) -> Tensor:
     return jax.device_put(array, may_alias=True)
 
 
+def copy(value: Tensor) -> Tensor:
+    """For a variable, whose array Keras may delete."""
+    return jax.device_put(np.array(value))
+
+
 def assign(variable: keras.Variable, value: Tensor) -> None:
     variable.assign(value)
 
@@ -70,9 +75,9 @@ def build(function: Function, arrays: Sequence[Tensor], *, xla: bool) -> tuple[F
 
 
 def load(entry: bytes, arrays: Sequence[Tensor]) -> tuple[Function, bytes]:
-    devices = jax.local_devices()[:1]
+    code, inputs, outputs = pickle.loads(entry)
     program = serialize_executable.deserialize_and_load(
-        *pickle.loads(entry), execution_devices=devices
+        code, inputs, outputs, execution_devices=jax.local_devices()[:1]
     )
     return program, entry
 

@@ -66,6 +66,11 @@ def to_device(array: np.ndarray) -> Tensor:
     return tf.constant(array)
 
 
+def copy(value: Tensor) -> Tensor:
+    """For a variable. That copies it by itself, before it is first written to."""
+    return value
+
+
 def assign(variable: keras.Variable, value: Tensor) -> None:
     """Cheaper than Keras's. The two share a buffer until the variable is written to."""
     tf.raw_ops.AssignVariableOp(resource=variable.value.handle, value=value)

@@ -31,6 +31,8 @@ class Kernels:
             return x.packing.sum(ops.take(kernel, x.ids, axis=0) * x.values[:, None])
         if self.has_convolutions:
             return ops.matmul(x, kernel)
+        if len(x.shape) == 2:
+            return matmul(x, kernel)
         product = matmul(ops.reshape(x, (-1, x.shape[-1])), kernel)
         return ops.reshape(product, (*x.shape[:-1], kernel.shape[1]))
 

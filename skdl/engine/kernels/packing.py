@@ -28,13 +28,12 @@ class Packing:
         """For each entry, its row's value."""
         return ops.take(by_row, ops.minimum(self.rows, self.size - 1), axis=0)
 
-    def shifted(self, values: Tensor, places: int) -> Tensor:
-        """For each entry, the value that many places later in its row, or zero."""
-        start, entries = abs(places) + places, values.shape[0]
-        margins = [(abs(places), abs(places)), (0, 0)]
-        rows = ops.pad(self.rows, margins[:1], constant_values=-1)[start : start + entries]
-        moved = ops.pad(values, margins)[start : start + entries]
-        return ops.where(ops.equal(rows, self.rows)[:, None], moved, 0.0)
+    def shifts(self, values: Tensor, margin: tuple[int, int], gap: int) -> list[Tensor]:
+        """For each place in a window, every entry's neighbour there, or zero beyond its row."""
+        entries, padded = values.shape[0], ops.pad(values, [margin, (0, 0)])
+        rows = ops.pad(self.rows, [margin], constant_values=-1)
+        places = [slice(at, at + entries) for at in range(0, sum(margin) + 1, gap)]
+        return [ops.where((rows[at] == self.rows)[:, None], padded[at], 0.0) for at in places]
 
     def sum(self, values: Tensor) -> Tensor:
         return ops.segment_sum(values, self.rows, self.size + 1)[: self.size]

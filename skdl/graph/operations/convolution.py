@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from skdl.aliases import Layer, Tensor
+from skdl.aliases import Layer, Shape, Tensor
 from skdl.graph.operation import Call, Packed, reads, require
 from skdl.graph.operations.dense import finish
 from skdl.graph.operations.windows import Windowed
@@ -24,9 +24,8 @@ class Convolution(Windowed):
     def run(self, call: Call, *inputs: Tensor) -> Tensor:
         xp, (x,), (kernel,) = call.xp, inputs, call.weights
         if call.packing:
-            before = self.margins([1])[0][0]
-            places = range(-before, self.spans[0] - before, self.dilation[0])
-            patches = xp.concatenate([call.packing.shifted(x, place) for place in places], axis=-1)
+            shifts = call.packing.shifts(x, *self.margins([1]), *self.dilation)
+            patches = xp.concatenate(shifts, axis=-1)
         elif xp.has_convolutions:
             x, padding = (
                 (self.pad(xp, x), "valid") if self.padding == "causal" else (x, self.padding)
@@ -51,9 +50,9 @@ class Depthwise(Windowed):
         return xp.reshape(total, (*total.shape[:-2], -1))
 
 
-def _window(layer: Layer, x: Value) -> tuple[Any, ...]:
+def _window(layer: Layer, x: Value) -> tuple[Shape, Shape, Shape, str]:
     require(x.dtype == "float32", getattr(layer, "groups", 1) == 1)
-    return *map(tuple, (layer.kernel_size, layer.strides, layer.dilation_rate)), layer.padding
+    return tuple(layer.kernel_size), tuple(layer.strides), tuple(layer.dilation_rate), layer.padding
 
 
 @reads("Conv1D", "Conv2D", "Conv3D")

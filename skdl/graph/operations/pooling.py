@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from skdl.aliases import Layer, Tensor
+from skdl.aliases import Layer, Shape, Tensor
 from skdl.graph.operation import Call, Operation, Packed, Width, position_wise, reads, require
 from skdl.graph.operations.activations import Activation
 from skdl.graph.operations.dense import Bias
 from skdl.graph.operations.embedding import mask_for
 from skdl.graph.operations.reshaping import inner_axis
 from skdl.graph.operations.windows import Windowed
+from skdl.graph.structure import Node
 
 if TYPE_CHECKING:
     from skdl.graph.reader import Reader, Value
@@ -80,7 +81,7 @@ class Reduce(Operation):
         return None
 
 
-def _window(layer: Layer, x: Value) -> tuple[Any, ...]:
+def _window(layer: Layer, x: Value) -> tuple[Shape, Shape, Shape, str]:
     require(x.dtype == "float32")
     return tuple(layer.pool_size), tuple(layer.strides), (1,) * len(layer.strides), layer.padding
 
@@ -88,15 +89,17 @@ def _window(layer: Layer, x: Value) -> tuple[Any, ...]:
 @reads("MaxPooling1D", "MaxPooling2D", "MaxPooling3D")
 def _read_max(reader: Reader, layer: Layer, x: Value) -> int:
     # A bias and a ReLU keep the order of values, so they wait until there are fewer.
-    source, waiting = x.number, []
+    source = x.number
+    waiting: list[Node] = []
     while (node := reader.nodes[source]).operation in (Activation("relu"), Bias()):
-        weights = [reader.weights[number] for number in node.weights]
-        if any(len(weight.shape) > 1 for weight in weights):
+        if any(reader.weights[number].ndim > 1 for number in node.weights):
             break
-        source, waiting = node.inputs[0], [(node.operation, weights), *waiting]
+        source, waiting = node.inputs[0], [node, *waiting]
     pooled = reader.add(MaxPool(*_window(layer, x)), source)
-    for operation, weights in waiting:
-        pooled = reader.add(operation, pooled, weights=weights)
+    for node in waiting:
+        pooled = reader.add(
+            node.operation, pooled, weights=[reader.weights[n] for n in node.weights]
+        )
     return pooled
 
 
