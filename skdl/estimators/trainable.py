@@ -68,7 +68,9 @@ class TrainableEstimator(CallbackSupportMixin, VersionedEstimator, Generic[Run],
             settings = self._prepare(data, request, continues=continues)
             rows, validation = self._split(data, request, settings)
             plan = self._plan(rows, request, settings, validates=validation is not None)
-            more = self._train(rows, validation, plan, request, settings).history
+            more = {}
+            if plan.epochs:
+                more = self._train(rows, validation, plan, request, settings).history
             before = getattr(self, "history_", {}) if plan.first_epoch else {}
             self._keep_history({k: before.get(k, []) + more.get(k, []) for k in before | more})
         return self

@@ -269,6 +269,23 @@ def test_texts_arrive_as_ids_with_their_vectors(tmp_path, monkeypatch):
     assert reopened(model).predict(new).tolist() == ["+", "-"]
 
 
+def test_decision_function_takes_the_options_of_predict():
+    class Counter(keras.callbacks.Callback):
+        batches = 0
+
+        def on_predict_batch_end(self, batch, logs=None):
+            Counter.batches += 1
+
+    network = keras.Sequential([keras.Input((3,)), layers.Dense(1, "sigmoid")])
+    model = KerasClassifier(network, loss="binary_crossentropy", verbose=0).fit(X, y > 0)
+    expected = model.decision_function(X)
+    model.set_params(predict__batch_size=10, predict__steps=2)
+    np.testing.assert_allclose(model.decision_function(X), expected[:20], atol=1e-4)
+    assert len(model.decision_function(X, steps=3)) == 30
+    model.set_params(predict__steps=None, predict__callbacks=[Counter()]).decision_function(X)
+    assert Counter.batches == 7
+
+
 def test_a_later_format_is_refused():
     state = regressor(hiding).__getstate__() | {"_skdl_format": 2}
     with pytest.raises(ValueError, match="Upgrade skdl"):

@@ -1,9 +1,7 @@
 """What a model that the user brings adds to the steps of `fit` and `predict`."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
 
 from skdl.backend import keras
-from skdl.engine import Plan, Progress, Rows, predict
+from skdl.engine import Plan, Rows, predict
 from skdl.engine.callbacks import borrowed
 from skdl.engine.data import count_rows, take_batch
 from skdl.engine.inference import keras_predicting
@@ -139,6 +137,7 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
 
     def _plan(self, rows: Rows, request: Request, settings: FitOptions, *, validates: bool) -> Plan:
         self._check_model(rows.y)
+        claim(self.model_, first=not hasattr(self, "history_"))
         return Plan(
             epochs=settings.epochs,
             first_epoch=settings.initial_epoch,
@@ -244,26 +243,6 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
         check_same_rows(keras.tree.flatten(x)[0], keras.tree.flatten(y)[0], "Validation X and y")
         weights = check_weights(weights, keras.tree.flatten(y)[0])
         return Rows(x, y, weights_for_loss(weights, y, self.model_))
-
-    def _train(
-        self,
-        rows: Rows,
-        validation: Rows | None,
-        plan: Plan,
-        request: Request,
-        settings: FitOptions,
-    ) -> Progress:
-        claim(self.model_, first=not hasattr(self, "history_"))
-        if not plan.epochs:
-            return Progress()
-        train = partial(super()._train, request=request, settings=settings)
-        return self._train_in_units(train, rows, validation, plan)
-
-    def _train_in_units(
-        self, train: Callable[..., Progress], rows: Rows, validation: Rows | None, plan: Plan
-    ) -> Progress:
-        """A regressor may have `train` see its target in other units."""
-        return train(rows, validation, plan)
 
     def _checked_features(self, X: Any) -> Any:
         X = self._checked_rows(X)

@@ -1,6 +1,5 @@
 """What makes a Keras wrapper a classifier or a regressor."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skdl.engine import Plan, Progress, Rows
-from skdl.estimators.inputs import Data
+from skdl.estimators.inputs import Data, Request
 from skdl.estimators.labels import check_same_classes, weights_by_label
 from skdl.estimators.targets import standardised
 from skdl.estimators.wrappers.encoders import LabelEncoder, NumberEncoder
@@ -145,8 +144,13 @@ class RegressorRole(FittedWrapper):
         except ValueError as error:
             raise ValueError("y must hold finite numbers. For labels, use a classifier.") from error
 
-    def _train_in_units(
-        self, train: Callable[..., Progress], rows: Rows, validation: Rows | None, plan: Plan
+    def _train(
+        self,
+        rows: Rows,
+        validation: Rows | None,
+        plan: Plan,
+        request: Request,
+        settings: FitOptions,
     ) -> Progress:
         trained = hasattr(self, "_units")
         # Asked anew each time, as `model_` may have been changed or compiled again.
@@ -157,7 +161,7 @@ class RegressorRole(FittedWrapper):
                 self.scale_target, self.model_, rows, plan, earlier, own_encoder
             )
         if (units := self._units) is None:
-            return train(rows, validation, plan)
+            return super()._train(rows, validation, plan, request, settings)
         folding, watched = Folding(self.model_, units, folded=trained), bool(plan.callbacks)
         offset = units[0].astype(np.float32)
         plan = replace(
@@ -168,7 +172,8 @@ class RegressorRole(FittedWrapper):
         folding.fold(watched)
         self._unfolded = not watched
         validation = validation and replace(validation, y=standardised(validation.y, *units[:2]))
-        progress = train(replace(rows, y=standardised(rows.y, *units[:2])), validation, plan)
+        rows = replace(rows, y=standardised(rows.y, *units[:2]))
+        progress = super()._train(rows, validation, plan, request, settings)
         folding.fold(True)
         del self._unfolded
         if not watched:
