@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skdl import compat
-from skdl.backend import keras, private_random_state
+from skdl.backend import in_keras, keras, private_random_state
 from skdl.engine import variables
 
 
@@ -53,7 +53,12 @@ def restore_state(model: keras.Model, state: Mapping[str, Any]) -> None:
 def pack_model(model: keras.Model) -> dict[str, Any]:
     with warnings.catch_warnings(action="ignore"):  # about lambdas, which `unpack_model` allows
         config = keras.saving.serialize_keras_object(model)
-    return {"config": config, "trainable": trainable_flags(model), **pack_state(model)}
+    return {
+        "config": config,
+        "trainable": trainable_flags(model),
+        "rules": _direct_rules(model),
+        **pack_state(model),
+    }
 
 
 def unpack_model(packed: Mapping[str, Any], custom_objects: Sequence[Any] = ()) -> keras.Model:
@@ -67,8 +72,31 @@ def unpack_model(packed: Mapping[str, Any], custom_objects: Sequence[Any] = ()) 
             set_trainable_flags(model, packed["trainable"])
             if optimizer := getattr(model, "optimizer", None):  # built for the wrong variables
                 model.optimizer = type(optimizer).from_config(optimizer.get_config(), named)
+        for position, kind, rule in packed.get("rules", ()):
+            made = keras.saving.deserialize_keras_object(rule) if isinstance(rule, dict) else rule
+            setattr(model.variables[position], kind, made)
         restore_state(model, packed)
     return model
+
+
+def _direct_rules(model: keras.Model) -> list[tuple[int, str, object]]:
+    """Constraints and regularizers that were set on variables, which no layer's config names.
+
+    Stock ones are given as configs, and the user's as they are.
+    """
+    layers = compat.layers_within(model)
+    held = {id(value) for layer in layers for value in vars(layer).values()}
+    # A custom layer sets those of its own variables again when it is built.
+    custom = {id(v) for each in layers if not in_keras(type(each).__module__) for v in each.weights}
+    rules = []
+    for position, variable in enumerate(model.variables):
+        for kind in ("constraint", "regularizer"):
+            rule = getattr(variable, kind)
+            if rule is not None and id(rule) not in held and id(variable) not in custom:
+                stock = in_keras(type(rule).__module__)
+                stored = keras.saving.serialize_keras_object(rule) if stock else rule
+                rules.append((position, kind, stored))
+    return rules
 
 
 def _thin(value: np.ndarray) -> Any:

@@ -78,6 +78,8 @@ def rebuilt(item: Any, **settings: Any) -> Any:
     try:
         packed = pack(item)
         packed["config"]["config"] |= settings
+        # A rule of the user's may refer to the original's variables, so `_traits` must refuse it.
+        packed["rules"] = [each for each in packed.get("rules", ()) if isinstance(each[-1], dict)]
         with strategy_scope(item):
             twin = unpack(packed)
         compared = isinstance(item, keras.Layer | keras.Optimizer) and not settings

@@ -286,6 +286,22 @@ def test_decision_function_takes_the_options_of_predict():
     assert Counter.batches == 7
 
 
+@pytest.mark.parametrize("penalty", [keras.regularizers.L2(1), lambda w: ops.sum(w * w)])
+def test_a_pickle_keeps_rules_that_were_set_on_a_variable(penalty):
+    def build():
+        model = keras.Sequential([keras.Input((3,)), layers.Dense(1)])
+        kernel = model.layers[0].kernel
+        kernel.constraint, kernel.regularizer = keras.constraints.NonNeg(), penalty
+        return model
+
+    original = regressor(build).fit(X, y)
+    restored = reopened(original).partial_fit(X, y)
+    assert restored.model_.get_weights()[0].min() >= 0
+    np.testing.assert_allclose(
+        restored.history_["loss"], original.partial_fit(X, y).history_["loss"], rtol=1e-5
+    )
+
+
 def test_a_later_format_is_refused():
     state = regressor(hiding).__getstate__() | {"_skdl_format": 2}
     with pytest.raises(ValueError, match="Upgrade skdl"):

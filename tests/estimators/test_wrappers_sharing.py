@@ -189,6 +189,8 @@ def program(trait):
     elif trait == "rules":
         first.kernel.constraint = keras.constraints.NonNeg()
         last.kernel.regularizer = keras.regularizers.L2(1)
+    elif trait == "own rule":
+        last.kernel.regularizer = lambda w: keras.ops.sum(w * w)
     elif trait == "paths":
         chosen = {last.kernel.path: optimizer}
         optimizer = keras.optimizers.MultiOptimizer(
@@ -208,8 +210,8 @@ def at_epoch_end(action):
     return keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: action())
 
 
-COPIED = ["dropout", "exclusions", "paths"]
-TRAINED_IN_PLACE = ["rules", "nested", "config", "closure", "held layer", "held variable"]
+COPIED = ["dropout", "exclusions", "paths", "rules"]
+TRAINED_IN_PLACE = ["own rule", "nested", "config", "closure", "held layer", "held variable"]
 
 
 @pytest.mark.parametrize("trait", COPIED + TRAINED_IN_PLACE)
@@ -235,7 +237,7 @@ def test_a_pickle_keeps_exclusions_from_weight_decay():
 
 
 @pytest.mark.parametrize(
-    ("trait", "message"), [("held layer", "self.model"), ("rules", "build function")]
+    ("trait", "message"), [("held layer", "self.model"), ("own rule", "build function")]
 )
 def test_a_model_parameter_is_refused_where_its_copy_would_train_otherwise(trait, message):
     model, callbacks = program(trait)

@@ -21,6 +21,7 @@ from skdl.estimators.frozen import freeze, thaw, thaw_on_call
 from skdl.storage import VersionedEstimator
 
 _BUILD_FUNCTIONS = ("model", "build_fn")
+_CODE = ("code", "rules")  # the entries of a packed model that may hold the user's functions
 
 
 class StoredWrapper(VersionedEstimator):
@@ -58,8 +59,8 @@ class StoredWrapper(VersionedEstimator):
                 state["_recipe"] = _with_code_frozen(recipe)
                 state["model_"] = pack_state(model) | {"trainable": trainable_flags(model)}
             else:
-                state["model_"] = keras_copies.pack(model)
-                state["model_"]["code"] = freeze(state["model_"]["code"])
+                packed = keras_copies.pack(model)
+                state["model_"] = packed | {name: freeze(packed[name]) for name in _CODE}
         return _with_code_frozen(state, keep=("model_",))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -69,7 +70,8 @@ class StoredWrapper(VersionedEstimator):
         if stored is None:
             return
         if "config" in stored:
-            self.model_ = keras_copies.unpack(stored | {"code": thaw(stored["code"])})
+            code = {name: thaw(stored[name]) for name in _CODE if name in stored}
+            self.model_ = keras_copies.unpack(stored | code)
             return
         builder = object.__new__(type(self))
         _thaw_code(recipe := dict(state["_recipe"]))
