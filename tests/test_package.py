@@ -56,9 +56,10 @@ def test_unsteady_dependencies_are_confined():
 
 
 def test_no_private_module_of_keras_or_scikit_learn_is_imported():
-    names = {name for path in ROOT.rglob("*.py") for name in imports(path)}
-    theirs = {name for name in names if name.startswith(("keras.", "sklearn."))}
-    private = {name for name in theirs if "._" in name or name.startswith("keras.src")}
+    paths = [path for path in ROOT.rglob("*.py") if path != ROOT / "compat.py"]
+    names = {name for path in paths for name in imports(path)}
+    foreign = {name for name in names if name.startswith(("keras.", "sklearn."))}
+    private = {name for name in foreign if "._" in name or name.startswith("keras.src")}
     assert private <= {"sklearn.utils._safe_indexing"}  # documented, despite its name
 
 

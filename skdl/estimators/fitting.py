@@ -15,6 +15,7 @@ from sklearn.utils import check_random_state
 
 from skdl.backend import keras, random_lock
 from skdl.checks import check_integer
+from skdl.compat import sklearn_callbacks
 from skdl.engine import Plan, Progress, Rows, train
 from skdl.engine.data import bucket, count_rows
 from skdl.engine.forks import check_not_forked
@@ -22,7 +23,7 @@ from skdl.engine.plan import Logs
 from skdl.engine.reuse import explain_no_reuse
 from skdl.engine.serialization import pack_state, restore_state
 from skdl.estimators.inputs import Data, check_sample_weight
-from skdl.estimators.progress import pick_rows, reporting, sklearn_callbacks, with_callbacks
+from skdl.estimators.progress import pick_rows, reporting, with_callbacks
 
 _SMALL_BATCH = 256
 

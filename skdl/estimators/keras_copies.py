@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from skdl import compat
 from skdl.backend import in_keras, keras, private_random_state
 from skdl.engine.serialization import pack_model, repeats_layers, restore_state, unpack_model
 
@@ -18,7 +19,6 @@ _PARTS = (
     *(keras.constraints.Constraint, keras.optimizers.schedules.LearningRateSchedule),
 )
 _SCALARS = {type(None), bool, int, float, str}
-_UNDECAYED = "_exclude_from_weight_decay"  # an optimizer's set of the keys of variables
 _INCIDENTAL = ("name", "built", "stop_training", "stop_evaluating", "stop_predicting")
 
 
@@ -147,8 +147,9 @@ def pack(item: Any) -> dict[str, Any]:
         if code.setdefault(name, own) is not own and (name in named or inspect.isclass(own)):
             raise ValueError(f"{type(item).__name__} holds two different things called {name!r}.")
     attributes = {key: _unlisted(part) for key, part in owners.items()}
-    if getattr(item, "compiled", False) and any(_UNDECAYED in each for each in attributes.values()):
-        packed["keys"] = _optimizer_keys(item)
+    optimizers = [part for part in owners.values() if isinstance(part, keras.Optimizer)]
+    if getattr(item, "compiled", False) and any(map(compat.decay_exclusions, optimizers)):
+        packed["keys"] = compat.variable_keys(item.optimizer, item.variables)
     return packed | {"code": code, "attributes": {k: v for k, v in attributes.items() if v}}
 
 
@@ -176,19 +177,12 @@ def _restore_unlisted(item: Any, packed: Mapping[str, Any]) -> None:
     """Optimizers may pick variables by path, and exclude them from weight decay by a key."""
     variables = item.variables if "variables" in packed else ()
     for variable, path in zip(variables, packed.get("paths", ()), strict=False):
-        vars(variable)["_path"] = path
-    moved = (
-        dict(zip(packed["keys"], _optimizer_keys(item), strict=True)) if "keys" in packed else {}
-    )
+        compat.set_path(variable, path)
+    keys = compat.variable_keys(item.optimizer, item.variables) if "keys" in packed else []
+    moved = dict(zip(packed.get("keys", ()), keys, strict=True))
     for part in parts_of(item):
-        attributes = dict(packed["attributes"].get(_identity(part), {}))
-        if _UNDECAYED in attributes:
-            attributes[_UNDECAYED] = {moved.get(key, key) for key in attributes[_UNDECAYED]}
-        vars(part).update(attributes)
-
-
-def _optimizer_keys(model: keras.Model) -> list[object]:
-    return [model.optimizer._var_key(variable) for variable in model.variables]
+        attributes = packed["attributes"].get(_identity(part), {})
+        vars(part).update(compat.with_new_keys(attributes, moved))
 
 
 def refresh(model: Any) -> None:
@@ -234,8 +228,7 @@ def _identity(part: Any) -> tuple[str, Any]:
 
 def _unlisted(part: Any) -> dict[str, Any]:
     if isinstance(part, keras.Optimizer):
-        found = {k: v for k, v in vars(part).items() if _UNDECAYED in k and "cache" not in k}
-        return found and found | {_UNDECAYED: set(found[_UNDECAYED])}  # not Keras's tracked set
+        return compat.decay_exclusions(part)
     if not is_own(part) or not hasattr(part, "name"):
         return {}
     skipped = ("built", "compiled", "jit_compile", "stop_training")

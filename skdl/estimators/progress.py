@@ -10,18 +10,14 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from skdl.compat import callback_context, sklearn_callbacks
 from skdl.engine.plan import EpochListener, Logs
 from skdl.estimators.inputs import Data
 
-__all__ = ["CallbackSupportMixin", "pick_rows", "reporting", "sklearn_callbacks", "with_callbacks"]
+__all__ = ["CallbackSupportMixin", "pick_rows", "reporting", "with_callbacks"]
 
 # From scikit-learn 1.10. Before, all metadata went to the scorer of the training rows.
 _ROUTES_TO_CALLBACKS = hasattr(CallbackSupportMixin, "get_metadata_routing")
-
-
-def sklearn_callbacks(estimator: CallbackSupportMixin) -> Any:
-    """What `set_callbacks` attached. scikit-learn has no public way to ask."""
-    return getattr(estimator, "_skl_callbacks", [])
 
 
 def pick_rows(data: Data, index: np.ndarray) -> Data:
@@ -54,7 +50,7 @@ def reporting(
     """To be entered in a function that is decorated with `with_callbacks`."""
     begin = _hook_arguments(estimator, "on_fit_task_begin", training, validation)
     end = _hook_arguments(estimator, "on_fit_task_end", training, validation)
-    task = estimator._init_callback_context(max_subtasks=epochs)
+    task = callback_context(estimator, epochs)
     task.call_on_fit_task_begin(**begin)
     with ExitStack() as stack:
         if show_bar:

@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
 
 from skdl.backend import keras
+from skdl.compat import is_set_by_sklearn
 from skdl.engine import Plan, Rows, predict
 from skdl.engine.callbacks import borrowed
 from skdl.engine.data import count_rows, take_batch
@@ -40,8 +41,6 @@ from skdl.estimators.wrappers.sharing import claim
 from skdl.estimators.wrappers.storage import StoredWrapper
 from skdl.estimators.wrappers.weights import check_weights, weights_for_loss
 from skdl.text.sequences import TokenSequences
-
-_NOT_IN_RECIPE = ("_skl_", "_parent_callback", "_callback_", "_metadata_request")
 
 
 class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
@@ -158,7 +157,7 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
         self.feature_encoder_.fit(X if default else self._as_array(X))
         self.__dict__.update(getattr(self.feature_encoder_, "get_metadata", dict)())
         self._layout = layout_of(self._features(X[:1]))
-        recipe = {name: v for name, v in vars(self).items() if not name.startswith(_NOT_IN_RECIPE)}
+        recipe = {name: v for name, v in vars(self).items() if not is_set_by_sklearn(name)}
         if isinstance(X, TokenSequences):
             self.vocabulary_size_ = recipe["vocabulary_size_"] = X.vocabulary_size
             self._tokens = recipe["_tokens"] = X[:0]

@@ -1,9 +1,9 @@
 """Gives the logs of every fit the same names: `auc`, where Keras has counted on to `auc_7`."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 
 from skdl.backend import keras
+from skdl.compat import name_counts
 from skdl.estimators.compiling import is_shorthand
 from skdl.estimators.keras_copies import parts_of
 from skdl.estimators.parameters import name_of
@@ -13,7 +13,7 @@ class Numbering:
     """Tells the automatic names that Keras hands out from now on from those that a user chose."""
 
     def __init__(self) -> None:
-        self._counts = _name_counts()
+        self._counts = name_counts()
         self._before = dict(self._counts)
 
     def rename_metrics(self, model: keras.Model) -> None:
@@ -57,10 +57,3 @@ def _compiled_by_name(model: keras.Model, names: list[str]) -> bool:
         config = model.get_compile_config() or {}
         return any(isinstance(part, dict) and part.keys() & names for part in config.values())
     return True
-
-
-def _name_counts() -> Mapping[str, int]:
-    """Keras's count for each automatic name. Its public `get_uid` cannot read without counting."""
-    from keras.src.backend.common import global_state
-
-    return global_state.get_global_attribute("object_name_uids", {})

@@ -8,6 +8,7 @@ from functools import lru_cache
 from types import CodeType, FrameType, FunctionType, ModuleType
 
 from skdl.backend import keras
+from skdl.compat import CALLBACK_MODEL, LAYER_USERS
 
 _KERAS_OBJECTS = (keras.Layer, keras.Variable, keras.Optimizer, keras.Metric, keras.Loss)
 # Their objects hold nothing of the user's, and lead to very many others.
@@ -32,8 +33,7 @@ def _referents(item: object) -> Iterable[object]:
     if issubclass(kind, keras.Variable | ModuleType | FrameType):
         return ()
     if issubclass(kind, keras.Operation | keras.callbacks.Callback):
-        # Keras links a layer to the layers that use it, and a callback to its last model.
-        back = "_outbound_nodes" if issubclass(kind, keras.Operation) else "_model"
+        back = LAYER_USERS if issubclass(kind, keras.Operation) else CALLBACK_MODEL
         return [kind, *(value for name, value in vars(item).copy().items() if name != back)]
     if isinstance(item, FunctionType):
         held = [item.__closure__, item.__defaults__, item.__kwdefaults__, vars(item)]

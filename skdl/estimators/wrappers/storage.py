@@ -9,6 +9,7 @@ from typing import Any, Self
 from sklearn.base import clone
 
 from skdl.backend import keras
+from skdl.compat import copy_sklearn_settings
 from skdl.engine.serialization import (
     pack_state,
     repeats_layers,
@@ -40,12 +41,11 @@ class StoredWrapper(VersionedEstimator):
         takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
         twin = type(self)(**{k: v for k, v in params.items() if takes_any or k in accepted})
         twin.__dict__.update(params)
-        for name in ("_user_params", "_chosen", "_skl_callbacks"):
+        for name in ("_user_params", "_chosen"):
             twin.__dict__.pop(name, None)
             if name in vars(self):
                 setattr(twin, name, getattr(self, name))
-        if hasattr(self, "_metadata_request"):
-            twin._metadata_request = clone(self._metadata_request)
+        copy_sklearn_settings(self, twin)
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
