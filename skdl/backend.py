@@ -5,10 +5,11 @@ import logging
 import os
 import random
 import sys
+import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 
 import numpy as np
 
@@ -19,18 +20,28 @@ __all__ = ["in_keras", "keras", "ops", "private_random_state", "quiet_retracing"
 
 @contextmanager
 def _quiet_start() -> Iterator[None]:
-    if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3" or sys.__stderr__ is None:
-        yield
-        return
-    # TensorFlow writes some notices to the descriptor before it reads that variable.
-    stderr = os.dup(2)
-    try:
-        with open(os.devnull, "w") as sink:
-            os.dup2(sink.fileno(), 2)
-        yield
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
+    """Hold back the notices that TensorFlow writes before it reads its log level.
+
+    They are shown if the import fails. To see them after a crash, set TF_CPP_MIN_LOG_LEVEL=0.
+    """
+    with ExitStack() as stack:
+        held = None
+        if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3" and sys.__stderr__ is not None:
+            with suppress(OSError):  # no folder is writable
+                held = stack.enter_context(tempfile.TemporaryFile())
+        if held is None:
+            yield
+            return
+        stderr = stack.enter_context(open(os.dup(2), "wb"))
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except BaseException:
+            held.seek(0)
+            stderr.write(held.read())
+            raise
+        finally:
+            os.dup2(stderr.fileno(), 2)
 
 
 @contextmanager

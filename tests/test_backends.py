@@ -33,11 +33,12 @@ EACH_FAMILY = """
 """
 
 BROKEN_PACKAGE = """
-    import sys
+    import os, sys
 
     class Finder:
         def find_spec(self, name, *_):
             if name == {name!r}:
+                os.write(2, b"last words of the library")
                 raise {error}
 
     sys.meta_path.insert(0, Finder())
@@ -57,7 +58,9 @@ BROKEN_PACKAGE = """
 )
 def test_a_back_end_that_cannot_be_imported_is_explained(name, error, ending):
     script = BROKEN_PACKAGE.format(name=name, error=error)
-    assert run_python(script, status=1, KERAS_BACKEND=name).stderr.strip().endswith(ending)
+    printed = run_python(script, status=1, KERAS_BACKEND=name).stderr
+    assert printed.strip().endswith(ending)
+    assert "last words of the library" in printed
 
 
 @pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
