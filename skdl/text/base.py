@@ -17,12 +17,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from skdl.checks import check_flag, check_integer
 from skdl.storage import VersionedEstimator
-from skdl.text.pipeline_memory import VectorsReference, is_pickling_for_memory
 from skdl.text.sequences import TokenSequences, offsets_of
 from skdl.text.table import VectorTable
 from skdl.text.texts import check_texts
 from skdl.text.tokenizer import Tokenizer, split_chunks
-from skdl.text.vectors import is_keyed_vectors, open_table
+from skdl.text.vectors import file_stamp, is_keyed_vectors, open_table
 from skdl.text.vocabulary import Vocabulary
 
 LOW_COVERAGE = 0.25
@@ -148,11 +147,13 @@ class BaseVectorizer(TransformerMixin, VersionedEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        # A fitted vectorizer has no more use for its file, which may be gone.
-        needs_file = self.vectors is not None and "vocabulary_" not in state
-        if (needs_file or is_keyed_vectors(self.vectors)) and is_pickling_for_memory():
-            state["vectors"] = VectorsReference(self.vectors)
+        # A pipeline's memory knows a step by its pickle, which must change when the file does.
+        if "vocabulary_" not in state and (stamp := file_stamp(self.vectors)):
+            state["_file_stamp"] = stamp
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: v for name, v in state.items() if name != "_file_stamp"})
 
 
 def document_frequencies(ids: np.ndarray, offsets: np.ndarray, size: int) -> np.ndarray:

@@ -64,14 +64,15 @@ def _open(entry: Path) -> VectorTable | None:
 
 @lru_cache(_OPEN_TABLES)
 def _map(entry: Path, written_at: int) -> VectorTable:
-    return _decode(np.memmap(entry, np.uint8, "r"), entry.stem)
+    return _decode(np.memmap(entry, np.uint8, "r"))
 
 
 @lru_cache(1)
-def _parse_into_memory(file: VectorFile, key: str) -> VectorTable:
+def _parse_into_memory(file: VectorFile, version: str) -> VectorTable:
+    """`version` keeps the cache from answering for a file that has changed."""
     stream = io.BytesIO()
     _encode(file, stream)
-    return _decode(np.frombuffer(stream.getvalue(), np.uint8), key)
+    return _decode(np.frombuffer(stream.getvalue(), np.uint8))
 
 
 def _store(file: VectorFile, entry: Path, name: str) -> VectorTable:
@@ -116,8 +117,8 @@ def _add_new_words(index: dict[str, int], words: list[str], vectors: np.ndarray)
     return vectors[first[distinct >= start]]
 
 
-def _decode(content: np.ndarray, key: str) -> VectorTable:
+def _decode(content: np.ndarray) -> VectorTable:
     count, dim = _SHAPE.unpack(content[-_SHAPE.size :].tobytes().rjust(_SHAPE.size))
     end = 4 * count * dim
     words = json.loads(content[end : -_SHAPE.size].tobytes())
-    return VectorTable(words, content[:end].view("<f4").reshape(len(words), dim), key)
+    return VectorTable(words, content[:end].view("<f4").reshape(len(words), dim))

@@ -13,7 +13,6 @@ import numpy as np
 class VectorTable:
     words: list[str]
     vectors: np.ndarray
-    key: str = ""  # a cheap name for the source, the same in every process
     _last_head: "VectorTable | None" = field(default=None, init=False)
 
     @cached_property

@@ -1,6 +1,5 @@
 """Whatever `vectors=` accepts, as a table of vectors or as gensim's KeyedVectors."""
 
-import hashlib
 import os
 import sys
 from pathlib import Path
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
 Vectors: TypeAlias = "str | os.PathLike[str] | KeyedVectors"
 
-_SAMPLE_ROWS = 1000
 _loaded: WeakKeyDictionary[Any, VectorTable] = WeakKeyDictionary()
 
 
@@ -73,6 +71,16 @@ def open_table(vectors: Any) -> VectorTable:
     return cached_table(VectorFile.find(Path(vectors)))
 
 
+def file_stamp(vectors: object) -> str | None:
+    """Changes whenever the file does. None if `vectors` names no file that can be read."""
+    if not isinstance(vectors, str | os.PathLike):
+        return None
+    try:
+        return VectorFile.find(Path(vectors)).stamp()
+    except (OSError, ValueError):  # a gensim-data name, or a mistake that `fit` reports
+        return None
+
+
 def _view_of(keyed: Any) -> VectorTable:
     words, vectors = keyed.index_to_key, keyed.vectors
     table = _loaded.get(keyed)
@@ -81,8 +89,6 @@ def _view_of(keyed: Any) -> VectorTable:
     if not vectors.size or len(words) != len(vectors):
         raise ValueError(f"vectors is empty or incomplete: {keyed}.")
     # The owner may change these at any time, so the view is made anew for each fit.
-    step = len(words) // _SAMPLE_ROWS + 1
-    sample = ascii((vectors.shape, words[::step])).encode() + vectors[::step].tobytes()
-    table = VectorTable(words, vectors, hashlib.sha256(sample).hexdigest())
+    table = VectorTable(words, vectors)
     table.index = keyed.key_to_index
     return table

@@ -4,13 +4,11 @@ import json
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import chain
-from typing import Any, SupportsIndex
+from typing import Any
 
 import numpy as np
 
-from skdl.text.pipeline_memory import is_pickling_for_memory, source_of
 from skdl.text.table import VectorTable, check_finite
-from skdl.text.vectors import open_table
 
 UNKNOWN_ID = 1
 FIRST_WORD_ID = 2
@@ -30,7 +28,6 @@ class Vocabulary(Mapping[str, int]):
         index = table.index
         rows = sorted(row for word in training if (row := index.get(word, -1)) >= head_size)
         lacking = [word for word in training if word not in index]
-        self._source_key: str | None = table.key
         self._head = table.head(head_size)
         self._tail_words = [table.words[row] for row in rows] + lacking
         self._tail_vectors = check_finite(table.vectors[rows])
@@ -106,12 +103,6 @@ class Vocabulary(Mapping[str, int]):
     def __deepcopy__(self, memo: dict[int, Any]) -> "Vocabulary":
         return self
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        if source_of(self._source_key) is not None and is_pickling_for_memory():
-            tail = json.dumps(self._tail_words)
-            return _rebuild, (self._source_key, len(self._head.words), tail, self.fingerprint)
-        return super().__reduce_ex__(protocol)
-
     def __getstate__(self) -> dict[str, Any]:
         # One JSON string pickles far faster than a list of words, above all in joblib.
         return {
@@ -123,16 +114,7 @@ class Vocabulary(Mapping[str, int]):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._source_key = None
         self._head = VectorTable(json.loads(state["head_words"]), state["head_vectors"])
         self._tail_words = json.loads(state["tail_words"])
         self._tail_vectors = state["tail_vectors"]
         self.fingerprint = state["fingerprint"]
-
-
-def _rebuild(key: str, head_size: int, tail_words: str, fingerprint: str) -> Vocabulary:
-    """A vocabulary from a pipeline's memory, which fits the step again if this raises."""
-    vocabulary = Vocabulary(open_table(source_of(key)), head_size, json.loads(tail_words))
-    if vocabulary.fingerprint != fingerprint:
-        raise ValueError("The word vectors have changed since this step was stored.")
-    return vocabulary

@@ -45,13 +45,17 @@ def pipeline(tmp_path):
 
 @pytest.mark.parametrize("source", ["path", "keyed"])
 @pytest.mark.parametrize("cls", [SequenceVectorizer, GloveVectorizer])
-def test_memory_holds_no_table_but_pickles_do(cls, source, request, pipeline, fits, tmp_path):
+def test_a_remembered_step_carries_its_vectors(cls, source, request, pipeline, fits, tmp_path):
     vectors = request.getfixturevalue(source)
     fresh = pipeline(cls(vectors=vectors)).fit(TEXTS, LABELS)
     remembered = pipeline(cls(vectors=vectors)).fit(TEXTS, LABELS)
     assert fits.call_count == 1
-    assert remembered[0].vectors == vectors
-    assert sum(f.stat().st_size for f in tmp_path.glob("memory/**/*.pkl")) < TABLE.nbytes / 20
+    if source == "path":
+        assert remembered[0].vectors == vectors
+    else:
+        np.testing.assert_array_equal(remembered[0].vectors.vectors, TABLE)
+    copies = sum(f.stat().st_size for f in tmp_path.glob("memory/**/*.pkl")) / TABLE.nbytes
+    assert int(copies) == {"path": 1, "keyed": 2}[source]  # the cost that the manual states
 
     expected = np.asarray(fresh[0].transform(["w2999 w1 zzz"]))
     stored = tmp_path / "model"
