@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skdl import engine
+from skdl.aliases import Features, Identifier, Matrix, Source
 from skdl.checks import check_integer
 from skdl.estimators.base import Network
 from skdl.estimators.defaults import Defaults, Job, autoencoder_defaults
@@ -48,7 +50,13 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
     _decoder = BuiltOnFirstUse()
     _predicting = ("_network", "_encoder", "_decoder")
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, X_val: Any = None) -> Self:
+    def fit(
+        self,
+        X: Matrix,
+        y: Matrix | None = None,
+        sample_weight: ArrayLike | None = None,
+        X_val: Matrix | None = None,
+    ) -> Self:
         """Learn to rebuild X.
 
         Parameters
@@ -64,7 +72,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         given = None if X_val is None else Data(X_val)
         return self._learn(Request(Data(X, weights=sample_weight), given))
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Matrix, y: Matrix | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Train for one epoch on these rows. The first call fixes the scaling.
 
         Parameters
@@ -74,18 +84,18 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         """
         return self._learn(Request(Data(X, weights=sample_weight), partial=True))
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Matrix) -> np.ndarray:
         """The bottleneck's `n_components` values for each row."""
         blocks = map(self._network_input, self._blocks(X))
         return np.concatenate([self._forward(x, "_encoder") for x in blocks])
 
     @functools.wraps(Network.activations)
-    def activations(self, X: Any, layer: int | str) -> np.ndarray:
+    def activations(self, X: Matrix, layer: int | str) -> np.ndarray:
         of_block = super().activations
         blocks = self._blocks(X) if sparse.issparse(X) else [X]
         return np.concatenate([of_block(block, layer) for block in blocks])
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
+    def inverse_transform(self, X: Matrix) -> np.ndarray:
         """The rows that these codes stand for, in the shape and units of the training data."""
         check_is_fitted(self)
         codes = check_array(X, input_name="X")
@@ -97,7 +107,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         rebuilt = self._forward(codes, "_decoder") * self._scale + self._offset
         return rebuilt.reshape(-1, *self._row_shape)
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: Matrix) -> np.ndarray:
         """Minus each row's mean squared reconstruction error: the lower, the more unusual."""
         errors = [
             np.square(np.asarray(self._forward(x) - x)).mean(axis=1)
@@ -105,7 +115,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         ]
         return -np.concatenate(errors) * self._scale**2
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Matrix, y: Matrix | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Minus the mean squared reconstruction error, so that higher is better."""
         scores = self.score_samples(X)
         return float(np.average(scores, weights=check_sample_weight(sample_weight, len(scores))))
@@ -114,7 +126,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
     def _n_features_out(self) -> int:
         return int(self._built_with["n_components"][0])
 
-    def _blocks(self, X: Any, *, rebuilt: bool = False) -> Iterator[Any]:
+    def _blocks(self, X: Any, *, rebuilt: bool = False) -> Iterator[Features]:
         """The checked rows, a few at a time, as centring or rebuilding fills a sparse matrix."""
         X = self._checked_rows(X)
         if self._stays_sparse(X) and not rebuilt:
@@ -122,7 +134,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         size = max(_BLOCK_VALUES // len(self._offset), 1)
         return (X[start : start + size] for start in range(0, X.shape[0], size))
 
-    def _stays_sparse(self, X: Any) -> bool:
+    def _stays_sparse(self, X: Features) -> bool:
         return sparse.issparse(X) and not self._offset.any()
 
     def _check_data(self, data: Data, *, reset: bool) -> Data:
@@ -136,7 +148,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
     def _is_bernoulli(self) -> bool:
         return name_of(self.loss) in ("binarycrossentropy", "bce")
 
-    def _defaults(self, X: Any) -> Defaults:
+    def _defaults(self, X: Features) -> Defaults:
         return autoencoder_defaults(Job("table", X.shape[0], math.prod(X.shape[1:])))
 
     def _learn_target(self, data: Data) -> None:
@@ -151,7 +163,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         squares = np.einsum("i,i", values.ravel(), values.ravel(), dtype=np.float64)
         self._scale = math.sqrt(squares / max(values.size, 1)) or 1.0
 
-    def _network_input(self, X: Any) -> Any:
+    def _network_input(self, X: Features) -> Source:
         if self._stays_sparse(X):
             return sparse.csr_array(X, dtype=np.float32) / np.float32(self._scale)
         dense = X.toarray() if sparse.issparse(X) else X.reshape(len(X), -1)
@@ -163,7 +175,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         x = self._network_input(data.X)
         return engine.Rows(x, x, data.weights)
 
-    def _build(self, X: Any, body: Body) -> tuple[keras.Model, Any]:
+    def _build(self, X: Features, body: Body) -> tuple[keras.Model, Identifier]:
         from skdl.estimators.compiling import check_loss
         from skdl.networks import Head, autoencoder_network
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 
 from skdl import engine
+from skdl.aliases import Config, Features, Identifier, Matrix, Source
 from skdl.checks import check_integer
 from skdl.engine import Plan, Progress
 from skdl.estimators.defaults import Defaults
@@ -40,7 +41,7 @@ _RUN_PARAMETERS = {
 class Network(StoredNetwork, TrainableEstimator["Settings"]):
     layers: int | Auto = "auto"
     units: int | Sequence[int] | Auto = "auto"
-    activation: Any = "relu"
+    activation: Identifier = "relu"
     dropout: float | Auto = "auto"
     batch_norm: bool | Auto = "auto"
     weight_decay: float | Auto = "auto"
@@ -48,11 +49,11 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
     epochs: int | Auto = "auto"
     batch_size: int | Auto = "auto"
     shuffle: bool = True
-    optimizer: Any = "adam"
+    optimizer: Identifier = "adam"
     learning_rate: float | Auto = "auto"
     schedule: Literal["auto", "constant", "cosine"] = "auto"
-    loss: Any = "auto"
-    metrics: Any = None
+    loss: Identifier = "auto"
+    metrics: Identifier = None
     callbacks: Sequence[Any] | None = None
     early_stopping: bool | Auto = "auto"
     monitor: str = "loss"
@@ -67,7 +68,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
     _private_state = ("_network", "_packed", "_objective")
 
     @abstractmethod
-    def _defaults(self, X: Any) -> Defaults: ...
+    def _defaults(self, X: Features) -> Defaults: ...
 
     @abstractmethod
     def _learn_target(self, data: Data) -> None:
@@ -78,15 +79,15 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         """As `_encode`, with weights of any size."""
 
     @abstractmethod
-    def _build(self, X: Any, body: Body) -> tuple[keras.Model, Any]:
+    def _build(self, X: Features, body: Body) -> tuple[keras.Model, Identifier]:
         """The network and its loss."""
 
-    def _metrics(self) -> list[Any]:
+    def _metrics(self) -> list[Identifier]:
         from skdl.estimators.metrics import keras_metrics
 
         return keras_metrics(self._wanted_metrics(), self._describe_outputs())
 
-    def _wanted_metrics(self) -> list[Any]:
+    def _wanted_metrics(self) -> list[Identifier]:
         from skdl.estimators.metrics import wanted_metrics
 
         return wanted_metrics(self.metrics, self.monitor)
@@ -96,21 +97,21 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
 
         return Outputs(self._network.output.shape[1])
 
-    def _family_settings(self, X: Any) -> dict[str, Any]:
+    def _family_settings(self, X: Features) -> Config:
         """The values of the parameters that only some estimators have and that may be "auto"."""
         return {}
 
     def _target_units(self) -> tuple[np.ndarray, np.ndarray] | None:
         return None
 
-    def _network_input(self, X: Any) -> Any:
+    def _network_input(self, X: Features) -> Source:
         return engine_input(X)
 
     def validation_fraction(self, n_samples: int) -> float:
         """The share of `n_samples` rows that `fit` holds out when it is given no `X_val`."""
         return validation_share(self, stops_by_default=False)
 
-    def activations(self, X: Any, layer: int | str) -> np.ndarray:
+    def activations(self, X: Matrix, layer: int | str) -> np.ndarray:
         """The output of a hidden layer for each row of X.
 
         Parameters
@@ -151,7 +152,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
             self._start(data.X, settings)
         return settings
 
-    def _start(self, X: Any, settings: Settings) -> None:
+    def _start(self, X: Features, settings: Settings) -> None:
         from skdl.backend import private_random_state
         from skdl.estimators import compiling
         from skdl.estimators.settings import network_settings
@@ -178,7 +179,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         }
         self.history_ = {}
         self.n_iter_ = 0
-        vars(self).update(self._views())
+        self.__dict__.update(self._views())
 
     def _resume(self, settings: Settings) -> None:
         from skdl.estimators.compiling import summary
@@ -256,7 +257,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         self.n_iter_ += progress.epochs
         return progress
 
-    def _checked_input(self, X: Any) -> Any:
+    def _checked_input(self, X: Matrix) -> Source:
         return self._network_input(self._checked_rows(X))
 
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
+from skdl.aliases import Features, Matrix, Source
 from skdl.estimators.inputs import Data, Request
 from skdl.estimators.labels import (
     by_class,
@@ -38,7 +40,13 @@ _BLOCK_ROWS = 2**15
 class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: Matrix,
+        y: Matrix,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Train for one epoch on these rows, with none held out.
 
         Parameters
@@ -59,11 +67,11 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         check_same_classes(classes, known)
         return self._learn(Request(Data(X, y, sample_weight, classes), partial=True))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Matrix) -> np.ndarray:
         """One column of probabilities for each class, in the order of `classes_`."""
         return by_class(self._forward(self._checked_input(X)))
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Matrix) -> np.ndarray:
         """The log-odds behind `predict_proba`, which keep rows apart where that rounds to 0 or 1.
 
         For two classes, one number a row: the log-odds of `classes_[1]`. Otherwise a column for
@@ -72,12 +80,12 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         logits = np.concatenate([self._forward(x, logits=True) for x in self._blocks(X)])
         return log_odds(logits, multilabel=self._no_and_yes is not None)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Matrix) -> np.ndarray:
         """The most probable class, or for a multilabel target every label above one half."""
         blocks = map(self._forward, self._blocks(X))
         return np.concatenate([likeliest(each, self.classes_, self._no_and_yes) for each in blocks])
 
-    def _blocks(self, X: Any) -> Iterator[Any]:
+    def _blocks(self, X: Any) -> Iterator[Features]:
         """The network's input, in blocks whose probabilities take little memory."""
         X = self._checked_rows(X)
         rows, size = X.shape[0], min(max(_BLOCK_VALUES // len(self.classes_), 1), _BLOCK_ROWS)
@@ -90,7 +98,7 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
     def _learn_target(self, data: Data) -> None:
         self.classes_, self._no_and_yes = find_classes(data.y, data.classes)
 
-    def _encode_target(self, data: Data, training: Data) -> tuple[Any, Any]:
+    def _encode_target(self, data: Data, training: Data) -> tuple[Source, np.ndarray | None]:
         y, weights, count = data.y, data.weights, len(self.classes_)
         expected = () if self._no_and_yes is None else (count,)
         if y.shape[1:] != expected:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
+from skdl.aliases import Config, Features, Shape
 from skdl.checks import check_choice, check_integer
 from skdl.estimators.base import Auto
 from skdl.estimators.classifier import NetworkClassifier
@@ -17,7 +18,7 @@ from skdl.estimators.supervised import SupervisedNetwork
 
 if TYPE_CHECKING:
     from skdl.backend import keras
-    from skdl.networks import Body, Head
+    from skdl.networks import Body, Head, Tokens
 
 MAX_KERNEL_SIZE = 256
 
@@ -30,21 +31,21 @@ class _CNN(SupervisedNetwork):
 
     _min_layers: ClassVar[int] = 1
 
-    def _defaults(self, X: Any) -> Defaults:
+    def _defaults(self, X: Features) -> Defaults:
         shape = spatial_shape(self, X, takes_images=True)
         return cnn_defaults(self._job(X, "image" if shape and len(shape) == 3 else "series"))
 
-    def _layout(self, X: Any) -> dict[str, Any]:
+    def _layout(self, X: Features) -> Config:
         shape, defaults = spatial_shape(self, X, takes_images=True), self._defaults(X)
         poolings = ("max", "mean") if shape is None else ("max", "mean", "flatten")
         size = auto(self, "kernel_size", defaults.kernel_size, check_integer, 1, MAX_KERNEL_SIZE)
         pooling = auto(self, "pooling", defaults.pooling, check_choice, poolings)
         return {"kernel_size": size, "pooling": pooling}
 
-    def _family_settings(self, X: Any) -> dict[str, Any]:
+    def _family_settings(self, X: Features) -> Config:
         return super()._family_settings(X) | self._layout(X)
 
-    def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
+    def _assemble(self, X: Features, source: Tokens | Shape, body: Body, head: Head) -> keras.Model:
         from skdl.networks import convolutional_network
 
         shape = spatial_shape(self, X, takes_images=True)

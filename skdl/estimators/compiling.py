@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skdl.aliases import Identifier
 from skdl.backend import keras
 from skdl.checks import suggest
 from skdl.estimators.keras_copies import is_own, own_code, rebuilt
@@ -20,11 +21,11 @@ MODULES = {
 _METRIC_SHORTHANDS = ("accuracy", "acc", "crossentropy", "ce")
 
 
-def is_shorthand(parameter: str, value: Any) -> bool:
+def is_shorthand(parameter: str, value: object) -> bool:
     return parameter == "metrics" and isinstance(value, str) and value in _METRIC_SHORTHANDS
 
 
-def check_identifier(parameter: str, value: Any) -> Any:
+def check_identifier(parameter: str, value: Identifier) -> Identifier:
     """The value itself, if Keras can make sense of it."""
     if is_shorthand(parameter, value):
         return value
@@ -43,7 +44,7 @@ def check_identifier(parameter: str, value: Any) -> Any:
 
 
 def make_optimizer(
-    optimizer: Any, learning_rate: Any, default_rate: float, weight_decay: float | None
+    optimizer: Identifier, learning_rate: Any, default_rate: float, weight_decay: float | None
 ) -> keras.Optimizer:
     """A fresh optimizer. An instance keeps each setting that is not given."""
     prototype = keras.optimizers.get(check_identifier("optimizer", optimizer))
@@ -68,13 +69,13 @@ def with_loss_scaling(optimizer: keras.Optimizer) -> keras.Optimizer:
     return wrapper(optimizer) if needed and not isinstance(optimizer, wrapper) else optimizer
 
 
-def has_own_schedule(optimizer: Any) -> bool:
+def has_own_schedule(optimizer: Identifier) -> bool:
     """Whether the optimizer's rate is a Keras schedule, which cannot be set from outside."""
     is_instance = isinstance(optimizer, keras.Optimizer)
     return is_instance and isinstance(optimizer.get_config()["learning_rate"], dict)
 
 
-def check_activation(activation: Any) -> Any:
+def check_activation(activation: Identifier) -> Identifier:
     if isinstance(activation, type | keras.layers.PReLU):
         raise ValueError(
             "activation must be a name, a function, or an instance of a layer that has no "
@@ -83,7 +84,7 @@ def check_activation(activation: Any) -> Any:
     return check_identifier("activation", activation)
 
 
-def check_loss(loss: Any) -> Any:
+def check_loss(loss: Identifier) -> Identifier:
     loss = _instance("loss", loss)
     if isinstance(loss, keras.Loss) and loss.get_config().get("from_logits"):
         raise ValueError(
@@ -92,7 +93,7 @@ def check_loss(loss: Any) -> Any:
     return loss
 
 
-def make_metrics(metrics: Any) -> list[Any]:
+def make_metrics(metrics: Identifier) -> list[Identifier]:
     """Fresh metrics, since a metric object keeps running totals."""
     return [
         rebuilt(metric) if isinstance(metric, keras.Metric) else _instance("metrics", metric)
@@ -100,7 +101,7 @@ def make_metrics(metrics: Any) -> list[Any]:
     ]
 
 
-def _instance(parameter: str, value: Any) -> Any:
+def _instance(parameter: str, value: Identifier) -> Identifier:
     """Keras trains with a class in place of an object, but cannot store it."""
     check_identifier(parameter, value)
     return value() if isinstance(value, type) else value
@@ -117,13 +118,13 @@ def custom_objects(*values: Any) -> list[Callable[..., Any]]:
     return list(dict.fromkeys(found))
 
 
-def summary(value: Any) -> list[Any]:
+def summary(value: Identifier) -> list[Any]:
     """Plain data that tells values of a parameter apart, before and after pickling."""
     items = value.tolist() if isinstance(value, np.ndarray) else as_list(value)
     return [item if np.isscalar(item) else _describe(item) for item in items]
 
 
-def _describe(value: Any) -> str:
+def _describe(value: Identifier) -> str:
     if not isinstance(value, keras.Optimizer | keras.Loss | keras.Metric | keras.Layer):
         return name_of(value)
     # Keras numbers the names of equal objects.

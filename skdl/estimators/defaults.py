@@ -7,9 +7,11 @@ Values that shape a compiled program come from a short ladder, so that folds sti
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
+
+from skdl.aliases import Config
 
 Number = TypeVar("Number", int, float)
 Kind = Literal["table", "sparse", "tokens", "series", "image"]
@@ -59,7 +61,7 @@ def _nearest(value: float, ladder: Sequence[Number]) -> Number:
 
 def _length(
     job: Job, large_batch: int, steps: float, fewest: int, most: int, small_batch: float = 32
-) -> dict[str, Any]:
+) -> Config:
     """A batch size, and the number of epochs that comes closest to `steps` within its bounds."""
     size = _nearest(_blend(job.rows, {5000: small_batch, 20_000: large_batch}), _SIZES)
     epochs = round(steps / math.ceil(job.rows / size))

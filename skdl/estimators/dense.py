@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from scipy import sparse
 from sklearn.utils import Tags
 
+from skdl.aliases import Features, Shape
 from skdl.estimators.classifier import NetworkClassifier
 from skdl.estimators.defaults import Defaults, Job, dense_defaults
 from skdl.estimators.documentation import documented
@@ -17,7 +18,7 @@ from skdl.estimators.supervised import SupervisedNetwork
 
 if TYPE_CHECKING:
     from skdl.backend import keras
-    from skdl.networks import Body, Head
+    from skdl.networks import Body, Head, Tokens
 
 
 class _Dense(SupervisedNetwork):
@@ -25,10 +26,10 @@ class _Dense(SupervisedNetwork):
         """The share of `n_samples` dense rows that `fit` holds out when it is given no `X_val`."""
         return validation_share(self, dense_defaults(Job("table", n_samples, 1)).early_stopping)
 
-    def _defaults(self, X: Any) -> Defaults:
+    def _defaults(self, X: Features) -> Defaults:
         return dense_defaults(self._job(X, "sparse" if sparse.issparse(X) else "table"))
 
-    def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
+    def _assemble(self, X: Features, source: Tokens | Shape, body: Body, head: Head) -> keras.Model:
         from skdl.networks import dense_network
 
         return dense_network(source, body, head)

@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+from skdl.aliases import Features
 from skdl.backend import keras, random_lock
 from skdl.checks import check_integer
 from skdl.compat import sklearn_callbacks
@@ -63,7 +64,7 @@ def run_training(
     plan: Plan,
     *,
     show_bar: bool,
-    X: Any = None,
+    X: Features = None,
     y: Any = None,
     sample_weight: Any = None,
     given: Data | None = None,

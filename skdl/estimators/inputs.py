@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from skdl.aliases import Features, Matrix, Source
 from skdl.engine import Ragged
 from skdl.text.sequences import TokenSequences
 
@@ -39,7 +41,9 @@ class Request:
     keras_options: Mapping[str, Any] = field(default_factory=dict)
 
 
-def validation_arguments(X_val: Any, y_val: Any, sample_weight_val: Any) -> Data | None:
+def validation_arguments(
+    X_val: Matrix | None, y_val: Matrix | None, sample_weight_val: ArrayLike | None
+) -> Data | None:
     if (X_val is None) != (y_val is None):
         raise ValueError("X_val and y_val go together, but only one of them was given.")
     if X_val is None and sample_weight_val is not None:
@@ -53,7 +57,7 @@ def require_target(estimator: BaseEstimator, y: Any) -> None:
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
 
 
-def check_input(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
+def check_input(estimator: BaseEstimator, X: Any, *, reset: bool) -> Features:
     """X as a numeric array, a canonical CSR matrix or `TokenSequences`. X is never changed.
 
     With `reset`, notes on the estimator what X looks like. Without, holds X to that.
@@ -74,7 +78,7 @@ def check_input(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     return X
 
 
-def engine_input(X: Any, width: int | None = None) -> Any:
+def engine_input(X: Features, width: int | None = None) -> Source:
     """`width` is the length to which texts are padded or cut, where a model needs padding."""
     if isinstance(X, TokenSequences):
         kept = X.truncated(width) if width else X
@@ -97,14 +101,14 @@ def check_sample_weight(weights: Any, rows: int, name: str = "sample_weight") ->
     return weights
 
 
-def check_same_rows(X: Any, y: Any, names: str = "X and y") -> None:
+def check_same_rows(X: Features, y: Any, names: str = "X and y") -> None:
     if X.shape[0] != y.shape[0]:
         raise ValueError(
             f"{names} have inconsistent numbers of samples: {X.shape[0]} and {y.shape[0]}."
         )
 
 
-def _check_numbers(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
+def _check_numbers(estimator: BaseEstimator, X: Any, reset: bool) -> Features:
     if not reset and _is_as_fitted(estimator, X):
         return X
     takes_sparse = estimator.__sklearn_tags__().input_tags.sparse

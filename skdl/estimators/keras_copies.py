@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from skdl import compat
+from skdl.aliases import Config
 from skdl.backend import in_keras, keras, private_random_state
 from skdl.engine.serialization import pack_model, repeats_layers, restore_state, unpack_model
 
@@ -93,7 +94,7 @@ def rebuilt(item: Any, **settings: Any) -> Any:
         ) from error
 
 
-def pack(item: Any) -> dict[str, Any]:
+def pack(item: Any) -> Config:
     """A config and arrays, and beside them the live code and attributes that a config omits."""
     if isinstance(item, keras.Layer):
         if isinstance(item, keras.Model) and not is_own(item) and repeats_layers(item):
@@ -111,9 +112,9 @@ def pack(item: Any) -> dict[str, Any]:
         with warnings.catch_warnings(action="ignore"):  # about lambdas
             packed = {"config": keras.saving.serialize_keras_object(item)}
     owners = {_identity(part): part for part in parts_of(item) if isinstance(part, _PARTS)}
-    code: dict[str, Any] = {}
+    code: Config = {}
 
-    def refer(function: Any) -> dict[str, Any]:
+    def refer(function: Any) -> Config:
         name = f"own_function_{len(code)}"
         code[name] = function
         return {"class_name": "function", "config": name, "module": None, "registered_name": name}
@@ -226,7 +227,7 @@ def _identity(part: Any) -> tuple[str, Any]:
     return type(part).__name__, getattr(part, "name", None)
 
 
-def _unlisted(part: Any) -> dict[str, Any]:
+def _unlisted(part: Any) -> Config:
     if isinstance(part, keras.Optimizer):
         return compat.decay_exclusions(part)
     if not is_own(part) or not hasattr(part, "name"):
@@ -271,7 +272,7 @@ def _parts(item: Any, seen: set[int]) -> Iterator[Any]:
             yield from _parts(child, seen)
 
 
-def _nodes(config: Any) -> Iterator[dict[str, Any]]:
+def _nodes(config: Any) -> Iterator[Config]:
     if isinstance(config, dict):
         yield config
         config = list(config.values())

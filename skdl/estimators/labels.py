@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from skdl.aliases import Source
 from skdl.checks import check_number
 from skdl.estimators.inputs import Data
 
@@ -68,7 +69,7 @@ def label_codes(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array([positions[label] for label in found.tolist()], np.int32)[inverse]
 
 
-def one_hot(codes: np.ndarray, count: int) -> Any:
+def one_hot(codes: np.ndarray, count: int) -> Source:
     ones, starts = np.ones(len(codes), np.uint8), np.arange(len(codes) + 1)
     matrix = sparse.csr_array((ones, codes, starts), shape=(len(codes), count))
     return matrix.toarray() if len(codes) * count <= _DENSE_ONE_HOT else matrix

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
+from skdl.aliases import Config, Features, Identifier, Shape
 from skdl.checks import check_choice, check_flag
 from skdl.estimators.base import Auto
 from skdl.estimators.classifier import NetworkClassifier
@@ -17,7 +18,7 @@ from skdl.estimators.supervised import SupervisedNetwork
 
 if TYPE_CHECKING:
     from skdl.backend import keras
-    from skdl.networks import Body, Head
+    from skdl.networks import Body, Head, Tokens
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -29,7 +30,7 @@ class _Recurrent(SupervisedNetwork):
 
     _min_layers: ClassVar[int] = 1
 
-    def _defaults(self, X: Any) -> Defaults:
+    def _defaults(self, X: Features) -> Defaults:
         return lstm_defaults(self._job(X, "series"))
 
     def _views(self) -> dict[str, keras.Model]:
@@ -39,7 +40,7 @@ class _Recurrent(SupervisedNetwork):
             declare_masking(layer)  # a config does not record it, so a pickle loses it
         return super()._views()
 
-    def _layout(self, X: Any) -> dict[str, Any]:
+    def _layout(self, X: Features) -> Config:
         is_text = spatial_shape(self, X, takes_images=False) is None
         poolings = ("last", "max", "mean", *(() if is_text else ("flatten",)))
         both_ways = is_text and not is_plain(self)
@@ -48,10 +49,10 @@ class _Recurrent(SupervisedNetwork):
             "pooling": auto(self, "pooling", self._defaults(X).pooling, check_choice, poolings),
         }
 
-    def _family_settings(self, X: Any) -> dict[str, Any]:
+    def _family_settings(self, X: Features) -> Config:
         return super()._family_settings(X) | self._layout(X)
 
-    def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model:
+    def _assemble(self, X: Features, source: Tokens | Shape, body: Body, head: Head) -> keras.Model:
         from skdl.networks.recurrent import CELLS, recurrent_network
 
         shape = spatial_shape(self, X, takes_images=False)
@@ -67,7 +68,7 @@ class LSTMClassifier(NetworkClassifier, _Recurrent):
     X is `TokenSequences`, (n, time) or (n, time, channels).
     """
 
-    activation: Any = "tanh"
+    activation: Identifier = "tanh"
 
 
 @documented
@@ -78,4 +79,4 @@ class LSTMRegressor(NetworkRegressor, _Recurrent):
     X is `TokenSequences`, (n, time) or (n, time, channels).
     """
 
-    activation: Any = "tanh"
+    activation: Identifier = "tanh"

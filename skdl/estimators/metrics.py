@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from skdl.aliases import Identifier
 from skdl.backend import keras
 from skdl.checks import suggest
 from skdl.estimators.compiling import is_shorthand, make_metrics
@@ -51,7 +52,7 @@ class Monitor:
     maximize: bool = False
 
 
-def wanted_metrics(metrics: Any, monitor: object) -> list[Any]:
+def wanted_metrics(metrics: Identifier, monitor: object) -> list[Identifier]:
     """The `metrics`, and the one named by `monitor` if they lack it."""
     listed = as_list(metrics)
     if not isinstance(monitor, str):
@@ -74,22 +75,22 @@ def wanted_metrics(metrics: Any, monitor: object) -> list[Any]:
     return [*listed, name]
 
 
-def read_monitor(metrics: Any, monitor: str) -> Monitor:
+def read_monitor(metrics: Identifier, monitor: str) -> Monitor:
     metric = _find(wanted_metrics(metrics, monitor), monitor.removeprefix("val_"))
     return Monitor() if metric is None else Monitor(f"val_{_log_name(metric)}", _rises(metric))
 
 
-def wants_both_classes(metrics: list[Any]) -> bool:
+def wants_both_classes(metrics: list[Identifier]) -> bool:
     """Whether a metric would be wrong on the single column that two classes usually get."""
     return any("categorical" in name_of(each) or each in _AVERAGED_F1 for each in metrics)
 
 
-def keras_metrics(metrics: list[Any], outputs: Outputs) -> list[Any]:
+def keras_metrics(metrics: list[Any], outputs: Outputs) -> list[Identifier]:
     """Fresh metrics for `compile`."""
     return make_metrics([_translate(each, outputs) for each in metrics])
 
 
-def _translate(metric: Any, outputs: Outputs) -> Any:
+def _translate(metric: Identifier, outputs: Outputs) -> Identifier:
     if outputs.multilabel and metric in ("accuracy", "acc"):
         # Keras would take several labels for one-hot classes, and compare only the largest.
         return _stock.BinaryAccuracy(name=metric)
@@ -119,7 +120,7 @@ def _translate(metric: Any, outputs: Outputs) -> Any:
     )
 
 
-def _log_name(metric: Any) -> str:
+def _log_name(metric: Identifier) -> str:
     if isinstance(metric, str):
         return metric.removeprefix("neg_")  # Keras reports the error itself
     if isinstance(metric, type):
@@ -127,14 +128,14 @@ def _log_name(metric: Any) -> str:
     return getattr(metric, "name", None) or getattr(metric, "__name__", "")
 
 
-def _find(metrics: list[Any], name: str) -> Any:
+def _find(metrics: list[Identifier], name: str) -> Identifier:
     named = (each for each in metrics if not isinstance(each, type))
     return next(
         (each for each in named if _log_name(each).lower() == _log_name(name).lower()), None
     )
 
 
-def _rises(metric: Any) -> bool:
+def _rises(metric: Identifier) -> bool:
     if metric in _SCORERS:
         return not metric.startswith("neg_")
     if is_shorthand("metrics", metric):

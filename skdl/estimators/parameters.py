@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from skdl.aliases import Estimator
 from skdl.checks import check_flag, check_number
 
 MAX_LAYERS = 200
@@ -10,28 +11,30 @@ MAX_UNITS = 1_000_000
 _VALIDATION_SHARE = 0.1
 
 
-def is_auto(value: Any) -> bool:
+def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def is_plain(estimator: Any) -> bool:
+def is_plain(estimator: Estimator) -> bool:
     return check_flag("plain", estimator.plain)
 
 
-def auto(estimator: Any, name: str, default: Any, check: Callable[..., Any], *limits: Any) -> Any:
+def auto(
+    estimator: Estimator, name: str, default: Any, check: Callable[..., Any], *limits: Any
+) -> Any:
     """The parameter's checked value, or the default if it is "auto"."""
     value = getattr(estimator, name)
     return default if is_auto(value) else check(name, value, *limits)
 
 
-def validation_share(estimator: Any, stops_by_default: bool) -> float:
+def validation_share(estimator: Estimator, stops_by_default: bool) -> float:
     # Whoever names a number of epochs expects that many, on all the rows.
     default = stops_by_default and is_auto(estimator.epochs) and not is_plain(estimator)
     wanted = auto(estimator, "early_stopping", default, check_flag)
     return auto(estimator, "validation_split", _VALIDATION_SHARE * wanted, check_number, 1)
 
 
-def stops_early(estimator: Any, has_validation: bool) -> bool:
+def stops_early(estimator: Estimator, has_validation: bool) -> bool:
     default = has_validation and not is_plain(estimator)
     wanted = auto(estimator, "early_stopping", default, check_flag)
     if wanted and not has_validation:

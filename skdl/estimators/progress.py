@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import numpy as np
 from sklearn import get_config
@@ -10,6 +9,7 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from skdl.aliases import Config, Estimator
 from skdl.compat import callback_context, sklearn_callbacks
 from skdl.engine.plan import EpochListener, Logs
 from skdl.estimators.inputs import Data
@@ -28,7 +28,7 @@ def pick_rows(data: Data, index: np.ndarray) -> Data:
 
 def _hook_arguments(
     estimator: CallbackSupportMixin, hook: str, training: Data, validation: Data | None
-) -> dict[str, Any]:
+) -> Config:
     metadata = {} if training.weights is None else {"sample_weight": training.weights}
     callbacks = sklearn_callbacks(estimator)
     if callbacks and _ROUTES_TO_CALLBACKS and get_config()["enable_metadata_routing"]:
@@ -45,7 +45,7 @@ def _hook_arguments(
 
 @contextmanager
 def reporting(
-    estimator: Any, epochs: int, show_bar: bool, training: Data, validation: Data | None
+    estimator: Estimator, epochs: int, show_bar: bool, training: Data, validation: Data | None
 ) -> Iterator[EpochListener]:
     """To be entered in a function that is decorated with `with_callbacks`."""
     begin = _hook_arguments(estimator, "on_fit_task_begin", training, validation)
@@ -64,7 +64,7 @@ def reporting(
                 bar.set_postfix(shown, refresh=False)
                 bar.update()
 
-            def fitted_attributes() -> dict[str, Any]:
+            def fitted_attributes() -> Config:
                 update_model()  # the estimator holds the model, so nothing else is missing
                 return {}
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from skdl.aliases import Config, Tensor
 from skdl.backend import keras, ops
 
 
@@ -13,9 +14,9 @@ class QuantileLoss(keras.Loss):
         super().__init__(**{"name": "quantile"} | options)
         self.quantile = quantile
 
-    def call(self, y_true: Any, y_pred: Any) -> Any:
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         error = y_true - y_pred
         return ops.mean(ops.maximum(self.quantile * error, (self.quantile - 1) * error), axis=-1)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return super().get_config() | {"quantile": self.quantile}

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_array
 
+from skdl.aliases import Config, Identifier, Matrix, Source
 from skdl.checks import check_flag, check_number
 from skdl.estimators.inputs import Data, Request
 from skdl.estimators.losses import BERNOULLI, LOGARITHMIC, PERCENTAGE, ignores_shifts
@@ -33,7 +35,7 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
     scale_target: bool = True
     quantile: float | None = None
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Matrix, y: Matrix, sample_weight: ArrayLike | None = None) -> Self:
         """Train for one epoch on these rows. The first call fixes the scaling of the target.
 
         Parameters
@@ -43,7 +45,7 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
         """
         return self._learn(Request(Data(X, y, sample_weight), partial=True))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Matrix) -> np.ndarray:
         """Predictions in the units and the shape of the target."""
         predictions = self._forward(self._checked_input(X)) * self._scale + self._offset
         return predictions.astype(self._dtype).reshape(-1, *self._target_shape)
@@ -62,7 +64,7 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
             raise ValueError(f"loss={self.loss!r} needs y between 0 and 1. Choose another loss.")
         return y
 
-    def _named_loss(self) -> Any:
+    def _named_loss(self) -> Identifier:
         from skdl.estimators.quantile import QuantileLoss
 
         if not self._is_quantile():
@@ -79,7 +81,7 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
         columns, name = data.y.reshape(len(data.y), -1), name_of(self.loss)
         count = columns.shape[1]
         self._offset, self._scale = np.zeros(count), np.ones(count)
-        self._head_options: dict[str, Any] = {"activation": _ACTIVATIONS.get(name, "linear")}
+        self._head_options: Config = {"activation": _ACTIVATIONS.get(name, "linear")}
         if check_flag("scale_target", self.scale_target) and name not in BERNOULLI:
             level, spread = level_and_spread(columns, data.weights)
             if is_auto(self.loss) or ignores_shifts(self._named_loss(), columns):
@@ -96,7 +98,7 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
         # The network works in float32, but scikit-learn wants several outputs in float64.
         self._dtype = "float32" if single and len(self._scale) == 1 else "float64"
 
-    def _encode_target(self, data: Data, training: Data) -> tuple[Any, Any]:
+    def _encode_target(self, data: Data, training: Data) -> tuple[Source, np.ndarray | None]:
         return standardised(data.y, self._offset, self._scale), data.weights
 
     def _head(self) -> tuple[Head, str]:
@@ -124,7 +126,7 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
         return {"model_": keras.Model(network.input, to_units(output))}
 
 
-def _start_at(level: np.ndarray, *, positive: bool) -> dict[str, Any]:
+def _start_at(level: np.ndarray, *, positive: bool) -> Config:
     """Options of a `Head` that starts at `level`, and stays above zero if `positive`."""
     if not positive:
         return {"activation": "linear", "shift": level}

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from skdl.aliases import Config, Estimator, Identifier
 from skdl.backend import keras
 from skdl.checks import check_choice, check_flag, check_integer, check_number
 from skdl.engine import Plan
@@ -25,7 +26,7 @@ from skdl.estimators.parameters import (
 @dataclass(frozen=True)
 class Settings:
     units: tuple[int, ...]
-    activation: Any
+    activation: Identifier
     dropout: float
     batch_norm: bool
     weight_decay: float | None  # None leaves it to the optimizer
@@ -41,7 +42,7 @@ class Settings:
     show_bar: bool
 
 
-def resolve(estimator: Any, defaults: Defaults, min_layers: int, holds_out: bool) -> Settings:
+def resolve(estimator: Estimator, defaults: Defaults, min_layers: int, holds_out: bool) -> Settings:
     if is_plain(estimator):
         defaults = replace(defaults, dropout=0.0, batch_norm=False, weight_decay=0.0)
     own_optimizer = not isinstance(estimator.optimizer, str)
@@ -68,7 +69,7 @@ def resolve(estimator: Any, defaults: Defaults, min_layers: int, holds_out: bool
     )
 
 
-def network_settings(settings: Settings, optimizer: keras.Optimizer) -> dict[str, Any]:
+def network_settings(settings: Settings, optimizer: keras.Optimizer) -> Config:
     """The values that shaped a new network, as the estimator's parameters take them."""
     decay = getattr(optimizer, "inner_optimizer", optimizer).weight_decay
     return {
@@ -80,7 +81,7 @@ def network_settings(settings: Settings, optimizer: keras.Optimizer) -> dict[str
     }
 
 
-def run_settings(plan: Plan, settings: Settings, optimizer: keras.Optimizer) -> dict[str, Any]:
+def run_settings(plan: Plan, settings: Settings, optimizer: keras.Optimizer) -> Config:
     """The same for one run of training."""
     inner = getattr(optimizer, "inner_optimizer", optimizer)
     # The shortest decimal that gives the same float32, so that 0.005 reads as 0.005.
@@ -96,11 +97,11 @@ def run_settings(plan: Plan, settings: Settings, optimizer: keras.Optimizer) -> 
     }
 
 
-def check_verbose(value: Any) -> bool:
+def check_verbose(value: object) -> bool:
     return bool(value if isinstance(value, bool | np.bool_) else check_integer("verbose", value, 0))
 
 
-def _follows_cosine(estimator: Any) -> bool:
+def _follows_cosine(estimator: Estimator) -> bool:
     scheduled = is_auto(estimator.learning_rate) and has_own_schedule(estimator.optimizer)
     # A run of a length that the user chose can be extended later, which a decay would prevent.
     decays = is_auto(estimator.epochs) and not scheduled and not is_plain(estimator)
@@ -114,7 +115,7 @@ def _follows_cosine(estimator: Any) -> bool:
     return cosine
 
 
-def _widths(estimator: Any, default: tuple[int, ...], min_layers: int) -> tuple[int, ...]:
+def _widths(estimator: Estimator, default: tuple[int, ...], min_layers: int) -> tuple[int, ...]:
     units = estimator.units.tolist() if isinstance(estimator.units, np.ndarray) else estimator.units
     layers = auto(estimator, "layers", None, check_integer, min_layers, MAX_LAYERS)
     if isinstance(units, Sequence) and not isinstance(units, str):

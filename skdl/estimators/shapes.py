@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
+from skdl.aliases import Estimator, Features
 from skdl.checks import check_integer
 from skdl.text.sequences import TokenSequences
 
@@ -11,7 +11,9 @@ _SERIES = "TokenSequences, (n, time) or (n, time, channels)"
 _IMAGES = f"{_SERIES}, or (n, height, width, channels) for images"
 
 
-def spatial_shape(estimator: Any, X: Any, *, takes_images: bool) -> tuple[int, ...] | None:
+def spatial_shape(
+    estimator: Estimator, X: Features, *, takes_images: bool
+) -> tuple[int, ...] | None:
     """(time, channels) or (height, width, channels), or None for tokens."""
     wanted = estimator.input_shape
     if isinstance(X, TokenSequences):

@@ -124,8 +124,8 @@ class StoredNetwork(VersionedEstimator):
         if "_frozen" in state:
             from skdl.estimators.frozen import thaw
 
-            vars(self).update(thaw(vars(self).pop("_frozen")))
-        if model := vars(self).pop("_network", None):
+            self.__dict__.update(thaw(self.__dict__.pop("_frozen")))
+        if model := self.__dict__.pop("_network", None):
             self._packed = _Packed(model, read_shortcuts(model))
             if not self._packed.shortcuts:
                 self._unpack()
@@ -147,8 +147,8 @@ class StoredNetwork(VersionedEstimator):
             if "_objective" in vars(self):
                 network, (loss, *metrics) = built["_network"], self._objective
                 network.compile(network.optimizer, loss, metrics=metrics or None)
-            vars(self).update(built)
-            vars(self).pop("_objective", None)
+            self.__dict__.update(built)
+            self.__dict__.pop("_objective", None)
             del self._packed
 
     def _with(self, changes: Config) -> Self:

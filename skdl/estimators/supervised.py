@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from skdl import engine
+from skdl.aliases import Config, Features, Identifier, Matrix, Shape, Source
 from skdl.checks import check_flag, check_integer
 from skdl.estimators.base import Auto, Network
 from skdl.estimators.defaults import Job, Kind
@@ -44,7 +46,7 @@ class SupervisedNetwork(Network):
     def _check_target(self, y: Any) -> np.ndarray: ...
 
     @abstractmethod
-    def _encode_target(self, data: Data, training: Data) -> tuple[Any, Any]:
+    def _encode_target(self, data: Data, training: Data) -> tuple[Source, np.ndarray | None]:
         """The network's targets, and the rows' final weights."""
 
     @abstractmethod
@@ -52,17 +54,19 @@ class SupervisedNetwork(Network):
         """The output layer, and the loss that goes with it."""
 
     @abstractmethod
-    def _assemble(self, X: Any, source: Any, body: Body, head: Head) -> keras.Model: ...
+    def _assemble(
+        self, X: Features, source: Tokens | Shape, body: Body, head: Head
+    ) -> keras.Model: ...
 
     @with_fit_arguments
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
+        X: Matrix,
+        y: Matrix,
+        sample_weight: ArrayLike | None = None,
+        X_val: Matrix | None = None,
+        y_val: Matrix | None = None,
+        sample_weight_val: ArrayLike | None = None,
     ) -> Self:
         """Train a fresh network, or with `warm_start` go on training the present one.
 
@@ -82,21 +86,21 @@ class SupervisedNetwork(Network):
     def _rows(self, data: Data, training: Data) -> engine.Rows:
         return engine.Rows(engine_input(data.X), *self._encode_target(data, training))
 
-    def _build(self, X: Any, body: Body) -> tuple[keras.Model, Any]:
+    def _build(self, X: Features, body: Body) -> tuple[keras.Model, Identifier]:
         head, loss = self._head()
         loss = loss if is_auto(self.loss) else self._named_loss()
         return self._assemble(X, self._source(X), body, head), loss
 
-    def _named_loss(self) -> Any:
+    def _named_loss(self) -> Identifier:
         from skdl.estimators.compiling import check_loss
 
         return check_loss(self.loss)
 
-    def _family_settings(self, X: Any) -> dict[str, Any]:
+    def _family_settings(self, X: Features) -> Config:
         is_text = isinstance(X, TokenSequences)
         return {"embedding_dim": self._network.get_layer("embedding").output_dim} if is_text else {}
 
-    def _source(self, X: Any) -> Tokens | tuple[int, ...]:
+    def _source(self, X: Features) -> Tokens | tuple[int, ...]:
         from skdl.networks import Tokens
 
         dim = auto(self, "embedding_dim", None, check_integer, 1, MAX_UNITS)
@@ -111,7 +115,7 @@ class SupervisedNetwork(Network):
         dim = X.embedding_dim or dim or _LEARNED_EMBEDDING_DIM
         return Tokens(X.vocabulary_size, dim, trainable, X.embedding_matrix())
 
-    def _job(self, X: Any, kind: Kind) -> Job:
+    def _job(self, X: Features, kind: Kind) -> Job:
         classes = len(getattr(self, "classes_", ()))
         if isinstance(X, TokenSequences):
             return Job("tokens", len(X), len(X.ids) // len(X), classes)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVa
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skdl.aliases import Nested
+from skdl.aliases import Features, Matrix, Nested
 from skdl.checks import check_flag
 from skdl.estimators.inputs import Data, Request, check_input
 from skdl.estimators.progress import CallbackSupportMixin
@@ -123,7 +123,7 @@ class TrainableEstimator(CallbackSupportMixin, VersionedEstimator, Generic[Run],
     def _keep_history(self, history: dict[str, list[Any]]) -> None:
         self.history_ = history
 
-    def _checked_rows(self, X: Any) -> Any:
+    def _checked_rows(self, X: Matrix) -> Features:
         if not self.__sklearn_is_fitted__():  # the check alone costs as much as a prediction
             check_is_fitted(self)
         return check_input(self, X, reset=False)

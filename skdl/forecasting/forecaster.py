@@ -4,11 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skdl.aliases import Estimator, TimeSeries
 from skdl.checks import check_integer
 from skdl.forecasting import drift, regression, timeline
 from skdl.forecasting.scaling import fit_scaler
@@ -68,12 +70,12 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         window: int = 30,
         horizon: int = 1,
         *,
         target: Any = None,
-        scaler: Any = None,
+        scaler: Estimator | None = None,
         relative: bool | str = "auto",
         flatten: bool | str = "auto",
     ) -> None:
@@ -85,7 +87,7 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         self.relative = relative
         self.flatten = flatten
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TimeSeries, y: Any = None) -> Self:
         """Learn from the series `X`, of shape ``(time,)`` or ``(time, channels)``, oldest first.
 
         `y` is not needed. For scorers that ask for it, it may repeat the target columns of `X`.
@@ -129,7 +131,7 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         self._tail = scaled[-(window + horizon - 1) :].copy()
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: TimeSeries) -> Any:
         """Give each row of `X` the forecast made `horizon` rows before it.
 
         `X` holds the rows that followed the training series. The result has one row for each,
@@ -140,14 +142,14 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         forecasts = self._unscale(self._look_ahead(windows)[:, -1])
         return self._label(forecasts, X.index if isinstance(X, pd.Series | pd.DataFrame) else None)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: TimeSeries, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """The R² of `predict` on the rows `X` that followed the training series."""
         predicted = self.predict(X)
         actual = read_series(X)[:, self._targets]
         check_repeats_target(y, actual)
         return float(r2_score(actual, predicted, sample_weight=sample_weight))
 
-    def forecast(self, steps: int | None = None, *, after: Any = None) -> Any:
+    def forecast(self, steps: int | None = None, *, after: TimeSeries | None = None) -> TimeSeries:
         """Forecast the rows past the end of the series.
 
         Parameters
@@ -187,7 +189,7 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
     def _targets(self) -> list[int]:
         return self._target if isinstance(self._target, list) else [self._target]
 
-    def _append(self, later: Any) -> np.ndarray:
+    def _append(self, later: TimeSeries) -> np.ndarray:
         """The last training rows and then `later`, scaled."""
         check_is_fitted(self)
         values = read_series(later)
@@ -213,7 +215,7 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         rows[:, self._targets] = forecasts
         return self.scaler_.inverse_transform(rows)[:, self._target]
 
-    def _label(self, forecasts: np.ndarray, index: pd.Index | None) -> Any:
+    def _label(self, forecasts: np.ndarray, index: pd.Index | None) -> TimeSeries:
         if index is None:
             return forecasts
         names = [self._names[column] if self._names else column for column in self._targets]
@@ -229,7 +231,7 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         return tags
 
 
-def _check_switch(name: str, value: Any) -> bool | None:
+def _check_switch(name: str, value: object) -> bool | None:
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, str) and value == "auto":

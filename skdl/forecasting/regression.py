@@ -8,8 +8,10 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from skdl.aliases import Estimator
 
-def check_regressor(estimator: Any) -> None:
+
+def check_regressor(estimator: Estimator) -> None:
     is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
     if not (is_estimator and is_regressor(estimator)):
         raise ValueError(
@@ -17,21 +19,21 @@ def check_regressor(estimator: Any) -> None:
         )
 
 
-def _steps(estimator: Any) -> list[Any]:
+def _steps(estimator: Estimator) -> list[Any]:
     if not isinstance(estimator, Pipeline):
         return [estimator]
     active = [step for _, step in estimator.steps if step not in (None, "passthrough")]
     return [inner for step in active for inner in _steps(step)]
 
 
-def takes_three_axes(estimator: Any) -> bool:
+def takes_three_axes(estimator: Estimator) -> bool:
     *transformers, regressor = map(get_tags, _steps(estimator))
     return regressor.input_tags.three_d_array and all(
         tags.input_tags.three_d_array or tags.no_validation for tags in transformers
     )
 
 
-def _count_validation_windows(estimator: Any, n_windows: int) -> int:
+def _count_validation_windows(estimator: Estimator, n_windows: int) -> int:
     """How many windows the regressor would hold out by itself."""
     # Some of scikit-learn's regressors have a plain number under this name.
     method = getattr(_steps(estimator)[-1], "validation_fraction", None)
@@ -39,7 +41,7 @@ def _count_validation_windows(estimator: Any, n_windows: int) -> int:
     return max(1, round(fraction * n_windows)) if fraction else 0
 
 
-def split_windows(estimator: Any, n_rows: int, window: int, horizon: int) -> tuple[int, int]:
+def split_windows(estimator: Estimator, n_rows: int, window: int, horizon: int) -> tuple[int, int]:
     """The numbers of windows for training, at the start, and for validation, at the end."""
     n_windows = n_rows - window - horizon + 1
     n_validation = _count_validation_windows(estimator, n_windows)
@@ -55,8 +57,8 @@ def split_windows(estimator: Any, n_rows: int, window: int, horizon: int) -> tup
 
 
 def fit_regressor(
-    estimator: Any, train: tuple[np.ndarray, np.ndarray], validation: tuple[Any, Any] | None
-) -> Any:
+    estimator: Estimator, train: tuple[np.ndarray, np.ndarray], validation: tuple[Any, Any] | None
+) -> Estimator:
     """A fitted clone. A regressor with a single output is fitted once for each."""
     X, y = train
     regressor = clone(estimator)
@@ -69,7 +71,9 @@ def fit_regressor(
     return regressor
 
 
-def _fit_with_validation(regressor: Any, X: Any, y: Any, X_val: Any, y_val: Any) -> None:
+def _fit_with_validation(
+    regressor: Estimator, X: np.ndarray, y: np.ndarray, X_val: np.ndarray, y_val: np.ndarray
+) -> None:
     if not isinstance(regressor, Pipeline):
         regressor.fit(X, y, X_val=X_val, y_val=y_val)
         return

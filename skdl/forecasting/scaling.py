@@ -1,9 +1,8 @@
 """The scaling of a series, which must lead back to the series' own units."""
 
-from typing import Any
-
 import numpy as np
 
+from skdl.aliases import Estimator
 from skdl.preprocessing import ChannelScaler
 
 _SAMPLE_ROWS = 1000
@@ -11,7 +10,7 @@ _SAMPLE_ROWS = 1000
 _RESTORED_SHARE = 0.95
 
 
-def fit_scaler(scaler: Any, values: np.ndarray, targets: list[int]) -> ChannelScaler:
+def fit_scaler(scaler: Estimator | None, values: np.ndarray, targets: list[int]) -> ChannelScaler:
     fitted = ChannelScaler(scaler).set_output(transform="default").fit(values)
     sample = values[:: len(values) // _SAMPLE_ROWS + 1]
     if scaler is not None and not _restores(fitted, sample, targets):

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
+from skdl.aliases import TimeSeries
 from skdl.checks import suggest
 from skdl.forecasting.timeline import check_sorted
 
 
-def read_series(series: Any) -> np.ndarray:
+def read_series(series: TimeSeries) -> np.ndarray:
     """The finite values of a series as ``(time, channels)``, copied only if they must be."""
     _check_numeric_columns(series)
     if series is None or np.isscalar(series):
@@ -37,7 +38,7 @@ def read_series(series: Any) -> np.ndarray:
     return values
 
 
-def _check_numeric_columns(series: Any) -> None:
+def _check_numeric_columns(series: TimeSeries) -> None:
     if not isinstance(series, pd.DataFrame):
         return
     for name, column in series.items():
@@ -64,18 +65,18 @@ def check_repeats_target(y: Any, actual: np.ndarray) -> None:
         )
 
 
-def column_names(series: Any) -> list[Any]:
+def column_names(series: TimeSeries) -> list[Any]:
     return [series.name] if isinstance(series, pd.Series) else list(getattr(series, "columns", []))
 
 
-def check_column_order(series: Any, fitted: list[Any]) -> None:
+def check_column_order(series: TimeSeries, fitted: list[Any]) -> None:
     """scikit-learn compares only names that are strings, and a pivoted table often has numbers."""
     names = column_names(series)
     if names != fitted and set(names) == set(fitted):
         raise ValueError(f"The columns must be in the same order as in fit, {fitted}; got {names}.")
 
 
-def find_targets(series: Any, n_channels: int, target: Any) -> int | list[int]:
+def find_targets(series: TimeSeries, n_channels: int, target: Any) -> int | list[int]:
     """The positions that `target` names. A lone integer means that results have no such axis."""
     names = column_names(series)
     if target is None:

@@ -6,6 +6,8 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
+from skdl.aliases import TimeSeries
+
 _TIME_INDEXES = (pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex)
 _TIMES = (pd.Timestamp, pd.Period, pd.Timedelta)
 
@@ -18,7 +20,7 @@ class End(TypedDict):
     name: Any
 
 
-def _index_of(series: Any) -> pd.Index | None:
+def _index_of(series: TimeSeries) -> pd.Index | None:
     if not isinstance(series, pd.Series | pd.DataFrame):
         return None
     if series.index.inferred_type == "date":
@@ -26,7 +28,7 @@ def _index_of(series: Any) -> pd.Index | None:
     return series.index
 
 
-def check_sorted(series: Any) -> None:
+def check_sorted(series: TimeSeries) -> None:
     index = _index_of(series)
     if not isinstance(index, _TIME_INDEXES):
         return
@@ -41,7 +43,7 @@ def check_sorted(series: Any) -> None:
         )
 
 
-def find_end(series: Any) -> End | None:
+def find_end(series: TimeSeries) -> End | None:
     """The end of a pandas series. Other containers have none."""
     index = _index_of(series)
     if index is None:
@@ -78,7 +80,7 @@ def continue_index(end: End, steps: int) -> pd.Index:
     return pd.RangeIndex(int(last) + step, int(last) + step * (steps + 1), step, name=name)
 
 
-def check_follows(end: End | None, later: Any) -> None:
+def check_follows(end: End | None, later: TimeSeries) -> None:
     """Refuse rows whose times are not after `end`. Integer labels prove nothing about time."""
     index = _index_of(later)
     if end is None or not isinstance(end["last"], _TIMES) or not isinstance(index, _TIME_INDEXES):
@@ -104,7 +106,7 @@ def check_follows(end: End | None, later: Any) -> None:
         )
 
 
-def extend_end(end: End | None, later: Any) -> End | None:
+def extend_end(end: End | None, later: TimeSeries) -> End | None:
     """The end of the training series once the rows in `later` are added to it."""
     if end is None:
         return None

@@ -1,16 +1,15 @@
 """Cutting a series into windows and the values that follow them."""
 
-from typing import Any
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from skdl.aliases import TimeSeries
 from skdl.checks import check_integer
 from skdl.forecasting.series import check_length, find_targets, read_series
 
 
 def sliding_windows(
-    series: Any, window: int, horizon: int = 1, *, target: str | int | None = None
+    series: TimeSeries, window: int, horizon: int = 1, *, target: str | int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cut a series into overlapping windows, each with the values that follow it.
 

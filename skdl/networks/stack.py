@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from skdl.aliases import Identifier, Tensor
 from skdl.backend import keras, ops
 
 MAX_WEIGHTS = 500_000_000
@@ -29,7 +30,7 @@ class Tokens:
 @dataclass(frozen=True)
 class Body:
     units: tuple[int, ...]
-    activation: Any
+    activation: Identifier
     dropout: float
     batch_norm: bool
     seed: int
@@ -71,8 +72,8 @@ class Stack:
         self._body, self._embedding_share = body, embedding_share
         self._seeds = np.random.default_rng(body.seed)
         self._weights = self._hidden_layers = 0
-        self.mask: Any = None
-        self._wide_mask: Any = None
+        self.mask: Tensor = None
+        self._wide_mask: Tensor = None
         if isinstance(source, Tokens):
             self.input = self.top = keras.Input((None,), dtype="int32", name="ids")
             self._embed(source)

@@ -15,6 +15,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from skdl.aliases import Config
 from skdl.checks import check_flag, check_integer
 from skdl.storage import VersionedEstimator
 from skdl.text.sequences import TokenSequences, offsets_of
@@ -145,14 +146,14 @@ class BaseVectorizer(TransformerMixin, VersionedEstimator):
         bare = copy.copy(self).set_params(vectors=None)
         return bare.__sklearn_clone__().set_params(vectors=self.vectors)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Config:
         state = super().__getstate__()
         # A pipeline's memory knows a step by its pickle, which must change when the file does.
         if "vocabulary_" not in state and (stamp := file_stamp(self.vectors)):
             state["_file_stamp"] = stamp
         return state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Config) -> None:
         super().__setstate__({name: v for name, v in state.items() if name != "_file_stamp"})
 
 

@@ -1,9 +1,11 @@
 """Raw text to one pooled word vector a row, for any estimator."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from sklearn.utils.validation import check_is_fitted
 
@@ -43,20 +45,20 @@ class GloveVectorizer(BaseVectorizer):
     vectors: Any = "glove-wiki-gigaword-100"
     pooling: str = "mean"
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Iterable[str], y: object = None) -> Self:
         """Learn the vocabulary and weights of the texts `X`. `y` is ignored."""
         self._fit(X)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Iterable[str], y: object = None) -> np.ndarray:
         """Fit to the texts `X` and return their vectors. `y` is ignored."""
         return self._pool(self._fit(X))
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Iterable[str]) -> np.ndarray:
         """Return a vector for each text of `X`: a list, array, Series or one-column DataFrame."""
         return self._pool(self._sequences_of(X))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return ``glovevectorizer0``, ``glovevectorizer1``, ... `input_features` is ignored."""
         check_is_fitted(self, "vocabulary_")
         prefix = type(self).__name__.lower()

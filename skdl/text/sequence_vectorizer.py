@@ -1,8 +1,9 @@
 """Raw text to rows of word ids, for the networks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Self
 
 from skdl.checks import check_integer
 from skdl.text.base import SHARED_PARAMETERS, BaseVectorizer
@@ -50,12 +51,12 @@ class SequenceVectorizer(BaseVectorizer):
     max_words: int | None = None
     min_df: int | float = 1
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Iterable[str], y: object = None) -> Self:
         """Learn the vocabulary of the texts `X`. `y` is ignored."""
         self.fit_transform(X)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> TokenSequences:
+    def fit_transform(self, X: Iterable[str], y: object = None) -> TokenSequences:
         """Learn the vocabulary of the texts `X` and return their ids. `y` is ignored."""
         max_length = _check_limit("max_length", self.max_length)
         sequences, self.vocabulary_, self.coverage_ = self._learn(
@@ -63,18 +64,18 @@ class SequenceVectorizer(BaseVectorizer):
         )
         return sequences.truncated(max_length) if max_length else sequences
 
-    def transform(self, X: Any) -> TokenSequences:
+    def transform(self, X: Iterable[str]) -> TokenSequences:
         """Return the ids of `X`: a list, array, Series or one-column DataFrame of texts."""
         max_length = _check_limit("max_length", self.max_length)
         sequences = self._sequences_of(X)
         return sequences.truncated(max_length) if max_length else sequences
 
 
-def _check_limit(name: str, value: Any) -> int | None:
+def _check_limit(name: str, value: object) -> int | None:
     return None if value is None else check_integer(name, value, 1, MAX_ID)
 
 
-def _check_min_df(value: Any) -> int | float:
+def _check_min_df(value: object) -> int | float:
     if isinstance(value, Integral) or not isinstance(value, Real):
         return check_integer("min_df", value)
     if not 0 <= float(value) <= 1:

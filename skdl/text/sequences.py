@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from skdl.aliases import Config
 from skdl.checks import check_integer
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class TokenSequences:
             view.flags.writeable = False
             object.__setattr__(self, name, view)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Config) -> None:
         vars(self).update(state)
         self.__post_init__()
 

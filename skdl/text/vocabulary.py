@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from skdl.aliases import Config
 from skdl.text.table import VectorTable, check_finite
 
 UNKNOWN_ID = 1
@@ -103,7 +104,7 @@ class Vocabulary(Mapping[str, int]):
     def __deepcopy__(self, memo: dict[int, Any]) -> "Vocabulary":
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Config:
         # One JSON string pickles far faster than a list of words, above all in joblib.
         return {
             "head_words": self._head.words_json,
@@ -113,7 +114,7 @@ class Vocabulary(Mapping[str, int]):
             "fingerprint": self.fingerprint,
         }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Config) -> None:
         self._head = VectorTable(json.loads(state["head_words"]), state["head_vectors"])
         self._tail_words = json.loads(state["tail_words"])
         self._tail_vectors = state["tail_vectors"]

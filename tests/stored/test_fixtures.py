@@ -8,6 +8,7 @@ import pytest
 from sklearn.base import BaseEstimator, clone
 
 import skdl
+from skdl.estimators import frozen, keras_copies
 from skdl.storage import FORMAT_VERSION
 
 HERE = Path(__file__).parent
@@ -44,3 +45,9 @@ def test_parameters_newer_than_a_pickle_take_their_defaults(name):
     assert estimator.set_params(warm_start=True).fit(X, y).n_iter_ == 4
     with pytest.raises(ValueError, match="plain changed"):
         estimator.set_params(plain=True).fit(X, y)
+
+
+@pytest.mark.parametrize("function", [keras_copies.unpack, frozen.thaw_on_call])
+def test_frozen_values_may_name_functions_by_their_former_modules(function):
+    former = function.__module__.replace("estimators.", "estimators.wrappers.")
+    assert frozen.thaw((None, f"c{former}\n{function.__name__}\n.".encode())) is function

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skdl.aliases import Nested
 from skdl.backend import keras
 from skdl.engine.data import device_dtype
 
@@ -11,7 +12,7 @@ Layout = Any  # a "dtype:size,size" string in place of each array
 Shape = tuple[int | None, ...]
 
 
-def layout_of(x: Any) -> Layout:
+def layout_of(x: Nested) -> Layout:
     return keras.tree.map_structure(
         lambda leaf: f"{device_dtype(leaf)}:{','.join(map(str, leaf.shape[1:]))}", x
     )

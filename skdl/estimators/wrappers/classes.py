@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from skdl.aliases import Identifier, Matrix
 from skdl.estimators.wrappers import docs
 from skdl.estimators.wrappers.roles import ClassifierRole, RegressorRole
 from skdl.estimators.wrappers.scikeras_base import Wrapper, scikeras
@@ -17,9 +18,9 @@ class KerasClassifier(ClassifierRole, Wrapper, scikeras.KerasClassifier):
         build_fn: Any = None,
         warm_start: bool = False,
         random_state: Any = None,
-        optimizer: Any = "rmsprop",
-        loss: Any = None,
-        metrics: Any = None,
+        optimizer: Identifier = "rmsprop",
+        loss: Identifier = None,
+        metrics: Identifier = None,
         batch_size: int | None = None,
         validation_batch_size: int | None = None,
         verbose: int = 1,
@@ -34,7 +35,7 @@ class KerasClassifier(ClassifierRole, Wrapper, scikeras.KerasClassifier):
     ) -> None:
         self._store(locals())
 
-    def predict_proba(self, X: Any, **kwargs: Any) -> Any:
+    def predict_proba(self, X: Matrix, **kwargs: Any) -> Any:
         """One column of probabilities for each class, in the order of `classes_`."""
         return super().predict_proba(X, **kwargs)
 
@@ -49,9 +50,9 @@ class KerasRegressor(RegressorRole, Wrapper, scikeras.KerasRegressor):
         build_fn: Any = None,
         warm_start: bool = False,
         random_state: Any = None,
-        optimizer: Any = "rmsprop",
-        loss: Any = None,
-        metrics: Any = None,
+        optimizer: Identifier = "rmsprop",
+        loss: Identifier = None,
+        metrics: Identifier = None,
         batch_size: int | None = None,
         validation_batch_size: int | None = None,
         verbose: int = 1,

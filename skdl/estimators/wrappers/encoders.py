@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.base import BaseEstimator
 
+from skdl.aliases import Config, Nested, Tensor
 from skdl.backend import keras
 from skdl.estimators.keras_copies import is_own
 from skdl.estimators.labels import (
@@ -27,7 +28,7 @@ class FeatureEncoder(BaseEstimator):
 
     _integers: tuple[str, ...] = ()  # the inputs that take whole numbers
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Nested, y: Any = None) -> Self:
         self._inputs: Any = None
         return self
 
@@ -49,7 +50,7 @@ class FeatureEncoder(BaseEstimator):
             for name, tensor in tensors.items()
         }
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Nested) -> Any:
         if self._inputs is None:
             return X
         parts = {
@@ -90,7 +91,7 @@ class LabelEncoder(BaseEstimator):
         )
         return self
 
-    def get_metadata(self) -> dict[str, Any]:
+    def get_metadata(self) -> Config:
         counts = {"n_classes_": len(self.classes_), "n_outputs_": 1, "n_outputs_expected_": 1}
         return {"classes_": self.classes_, **counts}
 
@@ -218,7 +219,7 @@ class NumberEncoder(BaseEstimator):
         self._dtype = "float32" if y.dtype == np.float32 else "float64"
         return self
 
-    def get_metadata(self) -> dict[str, Any]:
+    def get_metadata(self) -> Config:
         return {
             "n_outputs_": self._row_shape[0] if self._row_shape else 1,
             "n_outputs_expected_": 1,
@@ -239,7 +240,7 @@ class NumberEncoder(BaseEstimator):
         return (y.reshape(-1, *self._row_shape) if fits else y).astype(self._dtype, copy=False)
 
 
-def as_arrays(encoded: Any) -> Any:
+def as_arrays(encoded: Nested) -> Nested:
     """What a user's encoder returned, in the forms that the engine takes."""
     if isinstance(encoded, dict):
         return {name: as_arrays(part) for name, part in encoded.items()}
@@ -266,7 +267,7 @@ def _is_graph(model: keras.Model) -> bool:
     return bool(getattr(model, "outputs", None))
 
 
-def _columns_for(name: str, tensor: Any, columns: np.ndarray | None, names: list[str]) -> Any:
+def _columns_for(name: str, tensor: Tensor, columns: np.ndarray | None, names: list[str]) -> Any:
     """The column of the input's name, or else those that start with it and an underscore."""
     if columns is None:
         return None

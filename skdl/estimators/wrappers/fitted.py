@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
 
+from skdl.aliases import Config, Features, Matrix, Nested, Source
 from skdl.backend import keras
 from skdl.compat import is_set_by_sklearn
 from skdl.engine import Plan, Rows, predict
@@ -53,7 +55,7 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
         return self.model_
 
     @abstractmethod
-    def _routed(self, method: str) -> dict[str, Any]:
+    def _routed(self, method: str) -> Config:
         """The parameters that are meant for Keras's `fit` or `predict`, except callbacks."""
 
     @abstractmethod
@@ -69,12 +71,12 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
     @with_fit_arguments
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
+        X: Matrix,
+        y: Matrix,
+        sample_weight: ArrayLike | None = None,
+        X_val: Matrix | None = None,
+        y_val: Matrix | None = None,
+        sample_weight_val: ArrayLike | None = None,
         **kwargs: Any,
     ) -> Self:
         """Build and train a fresh model, or with `warm_start` go on training the present one.
@@ -90,7 +92,7 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
         given = validation_arguments(X_val, y_val, sample_weight_val)
         return self._learn(Request(Data(X, y, sample_weight), given, keras_options=kwargs))
 
-    def initialize(self, X: Any, y: Any = None) -> Self:
+    def initialize(self, X: Matrix, y: Matrix | None = None) -> Self:
         """Build the model without training it, so that a pretrained one can predict.
 
         Parameters
@@ -110,7 +112,7 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
         """The share of `n_samples` rows that `fit` holds out when it is given no `X_val`."""
         return check_validation_split(self._routed("fit").get("validation_split"))
 
-    def _partial_fit(self, data: Data, kwargs: dict[str, Any]) -> Self:
+    def _partial_fit(self, data: Data, kwargs: Config) -> Self:
         for name in kwargs.keys() & {"epochs", "initial_epoch"}:
             raise TypeError(f"partial_fit takes no {name}: it trains the next epoch, and no more.")
         epoch = {"epochs": 1, "initial_epoch": self.current_epoch}
@@ -194,10 +196,10 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
         y = y.toarray() if sparse.issparse(y) else y
         return check_array(y, ensure_2d=False, allow_nd=True, dtype=None, input_name="y")
 
-    def _as_array(self, X: Any) -> Any:
+    def _as_array(self, X: Features) -> Source:
         return X.padded(self.X_shape_[1]) if isinstance(X, TokenSequences) else X
 
-    def _features(self, X: Any) -> Any:
+    def _features(self, X: Features) -> Nested:
         if isinstance(self.feature_encoder_, FeatureEncoder):
             return self.feature_encoder_.transform(engine_input(X, self.X_shape_[1]))
         return as_arrays(self.feature_encoder_.transform(self._as_array(X)))
@@ -243,7 +245,7 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
         weights = check_weights(weights, keras.tree.flatten(y)[0])
         return Rows(x, y, weights_for_loss(weights, y, self.model_))
 
-    def _checked_features(self, X: Any) -> Any:
+    def _checked_features(self, X: Matrix) -> Nested:
         X = self._checked_rows(X)
         if not hasattr(self, "target_encoder_"):
             raise ValueError(
@@ -251,7 +253,7 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
             )
         return self._features(X)
 
-    def _predict_options(self, kwargs: dict[str, Any]) -> tuple[int | None, dict[str, Any] | None]:
+    def _predict_options(self, kwargs: Config) -> tuple[int | None, Config | None]:
         """The batch size, and the other arguments if Keras's own `predict` must get them."""
         options = self._routed("predict") | kwargs
         options.pop("verbose", None)
@@ -265,7 +267,7 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
         )
         return size, options | {"callbacks": more} if needs_keras else None
 
-    def _outputs(self, X: Any, kwargs: dict[str, Any], *, logits: bool = False) -> Any:
+    def _outputs(self, X: Matrix, kwargs: Config, *, logits: bool = False) -> Nested:
         """`logits` needs a last layer that is dense, and no option for Keras's own `predict`."""
         x, model = self._checked_features(X), self.model_
         size, options = self._predict_options(kwargs)

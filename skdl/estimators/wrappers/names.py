@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from skdl.aliases import Config
 from skdl.backend import keras
 from skdl.checks import suggest
 from skdl.estimators.keras_copies import fresh_copy
@@ -98,7 +99,7 @@ def build_arguments(
     extra: Collection[str],
     chosen: Collection[str],
     supplied: Mapping[str, Callable[[], Any]],
-) -> dict[str, Any]:
+) -> Config:
     """`extra` names are meant for the function. It gets `chosen` ones too if it declares them."""
     wanted = [name for name in extra if "__" not in name]
     for name, default in function.defaults.items():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from skdl.aliases import Config
 from skdl.backend import keras
 from skdl.checks import check_flag, check_integer, check_number, suggest
 from skdl.estimators.parameters import is_auto
@@ -27,7 +28,7 @@ class FitOptions:
     class_weight: Any
     callbacks: list[keras.callbacks.Callback]
     seed_offset: int
-    for_keras: dict[str, Any]
+    for_keras: Config
 
 
 def read_fit_options(
@@ -43,7 +44,7 @@ def read_fit_options(
     verbose, data = rest.pop("verbose"), rest["validation_data"]
     validation_size = check_batch_size("validation_batch_size", rest.pop("validation_batch_size"))
     size = check_batch_size("batch_size", rest.pop("batch_size"))
-    taken: dict[str, Any] = {
+    taken: Config = {
         "epochs": check_integer("epochs", rest.pop("epochs"), 0),
         "initial_epoch": check_integer("initial_epoch", rest.pop("initial_epoch"), 0),
         "batch_size": None if size == -1 else size or fixed_batch_size(model) or _KERAS_BATCH_SIZE,
@@ -68,7 +69,7 @@ def read_fit_options(
     return FitOptions(**taken, seed_offset=steps, for_keras=for_keras)
 
 
-def check_validation_split(value: Any) -> float:
+def check_validation_split(value: object) -> float:
     return 0.0 if value is None else check_number("validation_split", value, 1)
 
 

@@ -1,8 +1,8 @@
 """What a model's last layer and its loss say about the meaning of its outputs."""
 
 import functools
-from typing import Any
 
+from skdl.aliases import Config
 from skdl.backend import keras
 from skdl.estimators.keras_copies import is_own
 from skdl.estimators.parameters import name_of
@@ -20,7 +20,7 @@ def loss_name(model: keras.Model) -> str:
     return name_of(loss.func if isinstance(loss, functools.partial) else loss)
 
 
-def loss_settings(model: keras.Model) -> dict[str, Any]:
+def loss_settings(model: keras.Model) -> Config:
     """Empty for a loss of the user's, whose settings may mean anything."""
     if isinstance(loss := first_loss(model), functools.partial):
         return {} if is_own(loss.func) else loss.keywords

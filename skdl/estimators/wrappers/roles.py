@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from skdl.aliases import Config, Estimator, Matrix, Nested
 from skdl.engine import Plan, Progress, Rows
 from skdl.estimators.inputs import Data, Request
 from skdl.estimators.labels import check_same_classes, weights_by_label
@@ -28,12 +30,17 @@ from skdl.estimators.wrappers.weights import check_weights, spread
 
 class ClassifierRole(FittedWrapper):
     @property
-    def target_encoder(self) -> Any:
+    def target_encoder(self) -> Estimator:
         """The transformer between labels and the model's outputs. Subclasses may override it."""
         return LabelEncoder(getattr(self, "classes_", None))
 
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, **kwargs: Any
+        self,
+        X: Matrix,
+        y: Matrix,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        **kwargs: Any,
     ) -> Self:
         """Train for one more epoch on these rows.
 
@@ -46,12 +53,12 @@ class ClassifierRole(FittedWrapper):
         """
         encoder, counted = getattr(self, "target_encoder_", None), classes
         if classes is not None and isinstance(encoder, LabelEncoder):
-            counted = [label for label in classes if label != encoder.ignored]
+            counted = [label for label in np.ravel(classes) if label != encoder.ignored]
         check_same_classes(counted, getattr(self, "classes_", None))
         return self._partial_fit(Data(X, y, sample_weight, classes), kwargs)
 
     @available_if(lambda self: isinstance(self.target_encoder, LabelEncoder))
-    def decision_function(self, X: Any, **kwargs: Any) -> np.ndarray:
+    def decision_function(self, X: Matrix, **kwargs: Any) -> np.ndarray:
         """The log-odds behind `predict_proba`. For two classes, those of `classes_[1]`.
 
         They do not saturate if the model ends in a Dense layer with a sigmoid or softmax, or if
@@ -123,11 +130,13 @@ class RegressorRole(FittedWrapper):
     _unfolded = False  # only while training, when a scikit-learn callback may still predict
 
     @property
-    def target_encoder(self) -> Any:
+    def target_encoder(self) -> Estimator:
         """The transformer between y and the model's outputs. Subclasses may override it."""
         return NumberEncoder()
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, **kwargs: Any) -> Self:
+    def partial_fit(
+        self, X: Matrix, y: Matrix, sample_weight: ArrayLike | None = None, **kwargs: Any
+    ) -> Self:
         """Train for one more epoch on these rows.
 
         Parameters
@@ -191,7 +200,7 @@ class RegressorRole(FittedWrapper):
             return y.reshape(len(y), -1), predicted.reshape(len(y), -1), weights
         return y, predicted, weights
 
-    def _outputs(self, X: Any, kwargs: dict[str, Any], *, logits: bool = False) -> Any:
+    def _outputs(self, X: Matrix, kwargs: Config, *, logits: bool = False) -> Nested:
         outputs = super()._outputs(X, kwargs)
         return (
             outputs * self._units[1] + self._units[0] if self._unfolded and self._units else outputs

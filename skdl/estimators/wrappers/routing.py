@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from skdl.aliases import Config
 from skdl.backend import keras
 from skdl.checks import suggest
 from skdl.estimators.compiling import MODULES, check_identifier, is_shorthand
@@ -64,7 +65,7 @@ def watches_predict(callbacks: Any) -> bool:
     )
 
 
-def _configured(parameter: str, item: Any, arguments: tuple, settings: dict[str, Any]) -> Any:
+def _configured(parameter: str, item: Any, arguments: tuple, settings: Config) -> Any:
     if inspect.isclass(item):
         takes = Arguments(item)
         if not takes.takes_any or not is_own(item):
@@ -107,7 +108,7 @@ def _typed(value: Any, default: Any) -> Any:
     return float(value) if type(value) is int and type(default) is float else value
 
 
-def _check_settings(parameter: str, kind: type, settings: dict[str, Any], known: Any) -> None:
+def _check_settings(parameter: str, kind: type, settings: Config, known: Any) -> None:
     for name in settings.keys() - known:
         raise ValueError(
             f"Invalid parameter '{parameter}__{name}': {kind.__name__} has no such setting."

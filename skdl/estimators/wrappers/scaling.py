@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from skdl.aliases import Config
 from skdl.backend import keras
 from skdl.checks import check_flag
 from skdl.engine import Plan, Rows, variables
@@ -88,7 +89,7 @@ class Folding(keras.callbacks.Callback):
         logs.update(losses_in_user_units(logs, self._units))
 
 
-def losses_in_user_units(logs: dict[str, Any], units: Units) -> dict[str, Any]:
+def losses_in_user_units(logs: Config, units: Units) -> Config:
     return {k: np.multiply(logs[k], units[2]).tolist() for k in ("loss", "val_loss") if k in logs}
 
 

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
+from skdl.aliases import Config, Estimator, Matrix, Nested
 from skdl.backend import keras, private_random_state
 from skdl.checks import check_flag
 from skdl.estimators.keras_copies import fresh_copy, strategy_scope
@@ -69,13 +71,13 @@ class Wrapper(FittedWrapper, scikeras.BaseWrapper):
     _chosen: frozenset[str] = frozenset()  # the names given to `set_params`
     __repr__ = BaseEstimator.__repr__
 
-    def _store(self, arguments: dict[str, Any]) -> None:
+    def _store(self, arguments: Config) -> None:
         extra = arguments["kwargs"]
         self.__dict__.update({k: v for k, v in arguments.items() if k in _DEFAULTS}, **extra)
         self._user_params = set(extra)
 
     @property
-    def feature_encoder(self) -> Any:
+    def feature_encoder(self) -> Estimator:
         """The transformer from checked X to the model's inputs. Subclasses may override it."""
         return FeatureEncoder()
 
@@ -84,7 +86,7 @@ class Wrapper(FittedWrapper, scikeras.BaseWrapper):
         """The number of epochs in `history_`."""
         return max(map(len, getattr(self, "history_", {}).values()), default=0)
 
-    def predict(self, X: Any, **kwargs: Any) -> Any:
+    def predict(self, X: Matrix, **kwargs: Any) -> Any:
         """Labels or values like those of y. `kwargs` are arguments of Keras's `predict`."""
         return super().predict(X, **kwargs)
 
@@ -106,7 +108,7 @@ class Wrapper(FittedWrapper, scikeras.BaseWrapper):
         self._chosen = self._chosen.union(params)
         return self
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Matrix, y: Matrix, sample_weight: ArrayLike | None = None) -> float:
         """The result of `scorer`: accuracy for a classifier, R² for a regressor."""
         y, settings = self._check_target(y), route_params(vars(self), "score", ())
         check_weights(sample_weight, y)
@@ -118,11 +120,11 @@ class Wrapper(FittedWrapper, scikeras.BaseWrapper):
         names = {*super()._get_param_names(), *self._user_params}
         return [name for name in vars(self) if name in names]
 
-    def _source(self, changes: dict[str, Any]) -> Any:
+    def _source(self, changes: Config) -> Any:
         given = [changes.get(name, getattr(self, name)) for name in ("model", "build_fn")]
         return next((m for m in given if m is not None), getattr(self, "_keras_build_fn", None))
 
-    def _check_names(self, names: Any, changes: dict[str, Any]) -> None:
+    def _check_names(self, names: Any, changes: Config) -> None:
         own = [name for name in self._get_param_names() if name not in self._user_params]
         function = Arguments(build_function(self._source(changes)))
         check_names(names, own, self._routing_prefixes, function)
@@ -139,7 +141,7 @@ class Wrapper(FittedWrapper, scikeras.BaseWrapper):
         check_flag("run_eagerly", self.run_eagerly)
         self._check_names(self._user_params, {})
 
-    def _routed(self, method: str) -> dict[str, Any]:
+    def _routed(self, method: str) -> Config:
         names = self._fit_kwargs if method == "fit" else self._predict_kwargs
         routed = route_params(vars(self), method, names, strict=True)
         routed.pop("callbacks", None)
@@ -161,14 +163,14 @@ class Wrapper(FittedWrapper, scikeras.BaseWrapper):
         ordered = [list(each.values()) if isinstance(each, dict) else each for each in made]
         return keras.tree.flatten([ordered, as_list(more)])
 
-    def _get_compile_kwargs(self) -> dict[str, Any]:
+    def _get_compile_kwargs(self) -> Config:
         kwargs = route_params(vars(self), "compile", self._compile_kwargs)
         kwargs |= {name: self._made(name, kwargs[name]) for name in _COMPILED}
         if not isinstance(kwargs["metrics"], dict | list | None):
             kwargs["metrics"] = [kwargs["metrics"]]
         return kwargs
 
-    def _get_metadata(self) -> dict[str, Any]:
+    def _get_metadata(self) -> Config:
         meta = super()._get_metadata()
         if "_tokens" in vars(self):
             meta["embedding_matrix_"] = self._tokens.embedding_matrix()
@@ -234,13 +236,13 @@ class Wrapper(FittedWrapper, scikeras.BaseWrapper):
         if getattr(self.model_, "outputs", None):  # a subclassed model does not list them
             super()._check_model_compatibility(y)
 
-    def _predict_raw(self, X: Any, **kwargs: Any) -> Any:
+    def _predict_raw(self, X: Matrix, **kwargs: Any) -> Nested:
         return self._outputs(X, kwargs)
 
     def _keep_history(self, history: dict[str, list[Any]]) -> None:
         self.history_ = History(history)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Config) -> None:
         super().__setstate__(state)
         if "history_" in state:
             self._keep_history(self.history_)
@@ -258,12 +260,12 @@ def _long_name(log: str) -> str:
     return log
 
 
-def _is_default(name: str, value: Any) -> bool:
+def _is_default(name: str, value: object) -> bool:
     default = _DEFAULTS.get(name)
     return name in _DEFAULTS and type(value) is type(default) and value == default
 
 
-def _monitored(params: dict[str, Any], more_callbacks: object) -> list[str]:
+def _monitored(params: Config, more_callbacks: object) -> list[str]:
     """The names in `metrics` that a callback monitors."""
     callbacks = [more_callbacks, params.get("callbacks"), params.get("fit__callbacks")]
     logs = [getattr(each, "monitor", None) for each in keras.tree.flatten(callbacks)]

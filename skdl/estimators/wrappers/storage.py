@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from sklearn.base import clone
 
+from skdl.aliases import Config
 from skdl.backend import keras
 from skdl.compat import copy_sklearn_settings
 from skdl.engine.serialization import (
@@ -32,7 +33,7 @@ class StoredWrapper(VersionedEstimator):
     of the user's model has no recipe.
     """
 
-    _recipe: dict[str, Any] | None
+    _recipe: Config | None
 
     def __sklearn_clone__(self) -> Self:
         params = {name: _cloned(value) for name, value in self.get_params(deep=False).items()}
@@ -48,7 +49,7 @@ class StoredWrapper(VersionedEstimator):
         copy_sklearn_settings(self, twin)
         return twin
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Config:
         state = super().__getstate__()
         recipe, built = state.pop("_recipe", None), state.pop("_built", None)
         if "history_" in state:
@@ -63,7 +64,7 @@ class StoredWrapper(VersionedEstimator):
                 state["model_"] = packed | {name: freeze(packed[name]) for name in _CODE}
         return _with_code_frozen(state, keep=("model_",))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Config) -> None:
         super().__setstate__(state)  # first, as it refuses a later format
         stored = self.__dict__.pop("model_", None)
         _thaw_code(self.__dict__, lazy=_BUILD_FUNCTIONS if stored else ())
@@ -99,7 +100,7 @@ def _cloned(value: Any) -> Any:
     return clone(value, safe=False)
 
 
-def _with_code_frozen(state: dict[str, Any], keep: tuple[str, ...] = ()) -> dict[str, Any]:
+def _with_code_frozen(state: Config, keep: tuple[str, ...] = ()) -> Config:
     frozen = {}
     for name, value in state.items():
         if not (name.startswith("_") or name in keep or keras_copies.is_plain(value)):
@@ -109,7 +110,7 @@ def _with_code_frozen(state: dict[str, Any], keep: tuple[str, ...] = ()) -> dict
     return {name: None if name in frozen else v for name, v in state.items()} | {"_frozen": frozen}
 
 
-def _thaw_code(state: dict[str, Any], lazy: tuple[str, ...] = ()) -> None:
+def _thaw_code(state: Config, lazy: tuple[str, ...] = ()) -> None:
     for name, frozen in state.pop("_frozen").items():
         try:
             state[name] = thaw(frozen)
