@@ -4,6 +4,7 @@ import gc
 import pickle
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -23,23 +24,31 @@ from benchmarks import inputs
 from benchmarks.contenders import CONTENDERS, entrants
 from benchmarks.harness import Figures, Suite, run_suite
 from benchmarks.meters import measured, resident_mb, seconds
-from benchmarks.speed import text_task
+from benchmarks.speed import task_in
 from benchmarks.training import briefly_fitted, score, time_prediction, time_training, unfitted
 from benchmarks.workloads import LEARNING_RATE, Network
 from examples.datasets import glove_vectors, load_temperatures
 
 SKDL = ("skdl", "skdl-jax")
+# Linux's own figure, as `getrusage` would report the peak of the parent.
+_SERVER = """
+import pickle, sys
+pipeline, row = pickle.load(sys.stdin.buffer)
+pipeline.predict(row)
+print(open("/proc/self/status").read())
+"""
 
 
 def partial_fit(contender: str, smoke: bool) -> Figures:
-    """200 calls of 32 rows each, the first included."""
+    """200 calls of 32 rows each, after a first one that is timed apart."""
     pipeline, data = unfitted("housing", contender, smoke)
     X, net, calls = scale(data.X), pipeline["net"], 3 if smoke else 200
-    batches = np.random.default_rng(0).integers(len(X), size=(calls, 32))
+    first, *batches = np.random.default_rng(0).integers(len(X), size=(1 + calls, 32))
+    first_seconds = seconds(lambda: net.partial_fit(X[first], data.y[first]))
     with measured() as figures:
         for rows in batches:
             net.partial_fit(X[rows], data.y[rows])
-    return {**figures, "score": score(data, data.y, net.predict(X))}
+    return {**figures, "score": score(data, data.y, net.predict(X)), "first_seconds": first_seconds}
 
 
 def autoencoder(contender: str, smoke: bool) -> Figures:
@@ -106,6 +115,16 @@ def pickling(contender: str, smoke: bool) -> Figures:
     pipeline, data = briefly_fitted("fashion-dense", contender, smoke)
     elapsed = seconds(lambda: pickle.loads(pickle.dumps(pipeline)).predict(data.X[:1]))
     return {"seconds": elapsed, "pickle_kb": len(pickle.dumps(pipeline)) / 1000}
+
+
+def serving(contender: str, smoke: bool) -> Figures:
+    """A whole interpreter that opens a pickled LSTM and predicts one row."""
+    pipeline, data = briefly_fitted("series-lstm", contender, smoke)
+    command = [sys.executable, "-c", _SERVER]
+    request, start = pickle.dumps((pipeline, data.X[:1])), time.perf_counter()
+    status = subprocess.check_output(command, input=request).decode()
+    elapsed = time.perf_counter() - start
+    return {"seconds": elapsed, "peak_mb": int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6}
 
 
 def importing(statement: str, smoke: bool) -> Figures:
@@ -181,13 +200,14 @@ SUITE: Suite = {
         partial(time_prediction, "fashion-dense"), _DENSE, method="predict_proba"
     ),
     "transform-sequences": _each(
-        partial(text_task, "time_tokenize"), ("skdl", "count-vectorizer"), method="transform"
+        partial(task_in, "text:time_tokenize"), ("skdl", "count-vectorizer"), method="transform"
     ),
-    "transform-glove": _each(partial(text_task, "time_mean_vectors"), ("skdl", "gensim")),
+    "transform-glove": _each(partial(task_in, "text:time_mean_vectors"), ("skdl", "gensim")),
     "autoencoder": _each(autoencoder, _DENSE),
     "forecast": _each(forecast, entrants("series-lstm")),
     "defaults": _each(defaults, (*SKDL, "mlp")),
     "pickle": _each(pickling, _DENSE),
+    "serving": _each(serving, ("skdl", "scikeras-tf", "skorch")),
     "import": {
         "skdl-package": partial(importing, "import skdl"),
         "skdl": partial(importing, "from skdl import DenseClassifier"),

@@ -3,11 +3,13 @@
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from typing import Any
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
 LONG_RUN_SECONDS = 60
+LATER_FIGURES = ("seconds", "compilations", "start_up_seconds")
 # The first two tie NumPy to slower kernels, and the last would carry programs between runs.
 NOT_INHERITED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR")
 
@@ -109,11 +112,9 @@ def run_suite(module: str, suite: Suite, argv: list[str] | None = None) -> int:
             if contender not in runs:
                 continue
             try:
-                run = in_fresh_process(
-                    "benchmarks.harness:run_one",
-                    *(module, task, contender, options.smoke),
-                    KERAS_BACKEND="jax" if contender.endswith("-jax") else "tensorflow",
-                    **device,
+                backend = "jax" if contender.endswith("-jax") else "tensorflow"
+                run = first_and_later(
+                    module, task, contender, options.smoke, KERAS_BACKEND=backend, **device
                 )
             except RunFailed as error:
                 print(f"{task} {contender} FAILED: {error}", flush=True)
@@ -134,8 +135,27 @@ def summary(runs: list[Figures]) -> Figures:
     return {"median": median, "runs": [run["seconds"] for run in runs]}
 
 
+def first_and_later(module: str, *arguments: Any, **variables: str) -> Figures:
+    """A run from empty caches. In the speed suite, also one that finds what that compiled."""
+    with tempfile.TemporaryDirectory() as cache:
+        run = partial(in_fresh_process, "benchmarks.harness:run_one", module, *arguments)
+        first = run(SKDL_CACHE=cache, **variables)
+        if module != "speed" or not first.get("compilations"):
+            return first
+        for folder in Path(cache).iterdir():
+            if not folder.name.startswith("programs"):
+                shutil.rmtree(folder)
+        later = run(SKDL_CACHE=cache, **variables)
+    return first | {f"later_{name}": later[name] for name in LATER_FIGURES}
+
+
 def run_one(module: str, task: str, contender: str, smoke: bool) -> Figures:
-    return import_module(f"benchmarks.{module}").SUITE[task][contender](smoke)
+    figures = import_module(f"benchmarks.{module}").SUITE[task][contender](smoke)
+    programs = sys.modules.get("skdl.engine.programs")
+    if programs and programs.start_ups:
+        figures["compilations"] = programs.compilations()
+        figures["start_up_seconds"] = statistics.mean(each.seconds for each in programs.start_ups)
+    return figures
 
 
 if __name__ == "__main__":

@@ -44,6 +44,7 @@ def speed_row(task: str, contender: str, entries: dict[str, Figures]) -> dict[st
         "Task": task,
         "Contender": contender,
         "Seconds": _number(seconds),
+        "Later run": _number(figures.pop("later_seconds")) if "later_seconds" in figures else "",
         "Score": f"{figures.pop('score'):.3f}" if "score" in figures else "",
         **ratios(entries, contender, "seconds"),
         "Share of sgemm": f"{gflop / seconds / entry['sgemm_gflops']:.1%}" if gflop else "",

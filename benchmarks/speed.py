@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.contenders import entrants
 from benchmarks.harness import Figures, Suite, run_suite
-from benchmarks.training import time_prediction, time_training
+from benchmarks.training import time_prediction, time_random_search, time_training
 from benchmarks.workloads import WORKLOADS
 
 PREDICTORS = {
@@ -18,9 +18,9 @@ PREDICTORS = {
 }
 
 
-def text_task(function: str, *arguments: Any, **options: Any) -> Figures:
-    """Calls into ``benchmarks.text``, whose import of gensim the other tasks are spared."""
-    return resolve_name(f"benchmarks.text:{function}")(*arguments, **options)
+def task_in(function: str, *arguments: Any, **options: Any) -> Figures:
+    """Calls ``"module:name"`` in ``benchmarks``, whose imports the other tasks are spared."""
+    return resolve_name(f"benchmarks.{function}")(*arguments, **options)
 
 
 SUITE: Suite = {
@@ -29,14 +29,24 @@ SUITE: Suite = {
         c: partial(time_training, "sentences-epochs", c)
         for c in ("skdl-memory", "skdl", "scikeras-tf")
     },
+    "random-search": {c: partial(time_random_search, c) for c in ("skdl", "skdl-jax", "mlp")},
+    **{
+        f"own-model-{subject}": {
+            c: partial(task_in, "own_models:time_own_model", subject, c)
+            for c in ("skdl-wrapper", "skdl-straight", "scikeras-tf")
+        }
+        for subject in ("table", "text")
+    },
     **{
         task: {c: partial(time_prediction, name, c) for c in entrants(name)}
         for task, name in PREDICTORS.items()
     },
     "glove-load": {
-        c: partial(text_task, "time_glove_load", c) for c in ("skdl", "gensim", "pandas")
+        c: partial(task_in, "text:time_glove_load", c) for c in ("skdl", "gensim", "pandas")
     },
-    "tokenize": {c: partial(text_task, "time_tokenize", c) for c in ("skdl", "count-vectorizer")},
+    "tokenize": {
+        c: partial(task_in, "text:time_tokenize", c) for c in ("skdl", "count-vectorizer")
+    },
 }
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.stats import loguniform, randint, uniform
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, ParameterSampler
 from sklearn.pipeline import Pipeline
 
 from benchmarks.contenders import CONTENDERS
@@ -51,6 +52,33 @@ def time_training(
         best, result = 0, score(data, data.y_test, estimator.predict(data.X_test))
     gflop = training_flops(workload, raw, networks, best) / 1e9
     return {**figures, "score": result, "import_seconds": import_seconds, "gflop": gflop}
+
+
+def time_random_search(contender_name: str, smoke: bool) -> Figures:
+    """40 draws on 5,000 rows. The MLP has no dropout, and takes the decay as its L2 penalty."""
+    pipeline, data = unfitted("housing", contender_name, smoke, layers=2, epochs=1 if smoke else 20)
+    data = data.with_rows(min(len(data.y), 5000))
+    space = {
+        "units": randint(8, 257),
+        "dropout": uniform(0, 0.5),
+        "weight_decay": loguniform(1e-4, 1e-1),
+        "learning_rate": loguniform(1e-4, 1e-2),
+    }
+    draws = list(ParameterSampler(space, 2 if smoke else 40, random_state=0))
+    if contender_name == "mlp":
+        draws = [
+            {
+                "hidden_layer_sizes": (draw["units"],) * 2,
+                "alpha": draw["weight_decay"],
+                "learning_rate_init": draw["learning_rate"],
+            }
+            for draw in draws
+        ]
+    grid = [{f"net__{name}": [value] for name, value in draw.items()} for draw in draws]
+    search = GridSearchCV(pipeline, grid, cv=WORKLOADS["housing"].cv, error_score="raise")
+    with measured() as figures:
+        search.fit(data.X, data.y)
+    return {**figures, "score": search.best_score_}
 
 
 def unfitted(name: str, contender_name: str, smoke: bool, **changes: Any) -> tuple[Pipeline, Data]:

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -27,7 +28,6 @@ _PLACES = re.compile(r'^#loc.*\n?| loc\((#\w+|unknown|".*?")\)', re.MULTILINE)
 _NAMES = re.compile(r"(?<!custom_call )@[\w.$-]+")
 
 Function = Callable[..., list[Tensor]]
-_compiled: list[str] = []
 _lock = threading.Lock()
 
 
@@ -42,6 +42,14 @@ class _Slot:
 @lru_cache(MAX_PROGRAMS)
 def _slot(key: str) -> _Slot:
     return _Slot()
+
+
+class StartUp(NamedTuple):
+    seconds: float
+    compiled: bool  # or else found on disk
+
+
+start_ups: list[StartUp] = []
 
 
 class Trace(NamedTuple):
@@ -90,7 +98,7 @@ def fingerprint(function: Function, arguments: Nested) -> Trace:
 
 def compilations() -> int:
     """How many programs this process has compiled."""
-    return len(_compiled)
+    return sum(each.compiled for each in start_ups)
 
 
 def _flat(function: Function, arguments: Nested) -> Function:
@@ -101,6 +109,7 @@ def _flat(function: Function, arguments: Nested) -> Function:
 def _load_or_compile(
     key: str, make: Callable[[], Function], arrays: list[Tensor], xla: bool
 ) -> Function:
+    started = time.perf_counter()
     with store.compiling(key):
         program = None
         if (stored := store.read(key)) is not None:
@@ -109,8 +118,8 @@ def _load_or_compile(
         if program is None:
             program, entry = driver.build(make(), arrays, xla=xla)
         if entry != stored:
-            _compiled.append(key)
             store.write(key, entry)
+    start_ups.append(StartUp(time.perf_counter() - started, entry != stored))
     return program
 
 
