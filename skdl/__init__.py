@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from skdl.text.sequences import TokenSequences
     from skdl.text.vectors import load_vectors
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 
 _MODULES = {
     "Autoencoder": "estimators.autoencoder",

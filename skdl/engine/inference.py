@@ -1,6 +1,5 @@
 """Runs a model forwards: its graph where it has one, and else Keras's own `predict`."""
 
-import math
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -21,7 +20,7 @@ from skdl.engine.routes import inputs_for, is_stateful, needs_own_kernels
 from skdl.engine.snapshot import Snapshot
 from skdl.engine.variables import view
 from skdl.graph import Graph
-from skdl.graph.host import run_on_host
+from skdl.graph.host import MUCH_WORK, products_per_row, run_on_host
 from skdl.graph.operations.activations import split_heads
 from skdl.graph.operations.embedding import check_all_ids
 from skdl.graph.reader import Reading, read_model
@@ -29,8 +28,6 @@ from skdl.graph.reader import Reading, read_model
 _KERAS_BATCH = 32
 _BATCH_BYTES = 2**25  # of dense input, for models that Keras runs itself
 _CPU_BATCH, _GPU_BATCH = 64, 1024
-# Products that take NumPy about as long as a program takes to compile.
-_MUCH_WORK = 2**33
 
 
 @dataclass(frozen=True)
@@ -114,14 +111,8 @@ def _run_compiled(
     if rows < _CPU_BATCH or not driver or not all(isinstance(x, np.ndarray) for x in sources):
         return []
     shapes = [weight.shape for weight in weights]
-    products = sum(
-        math.prod(shapes[node.weights[0]])
-        * math.prod(filter(None, getattr(node.operation, "positions", ())))
-        for node in graph.nodes
-        if node.operation.weight_axes[:1] == ("io",)
-    )
     xla = not needs_own_kernels(graph, shapes, sources, _CPU_BATCH)
-    if rows * products < _MUCH_WORK or (xla and driver.on_cpu()):
+    if rows * products_per_row(graph, weights) < MUCH_WORK or (xla and driver.on_cpu()):
         return []
     check_not_forked()
     check_all_ids(graph, weights, sources)

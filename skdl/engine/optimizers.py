@@ -13,7 +13,7 @@ from skdl.backend import keras, private_random_state
 from skdl.engine.lazy_adam import is_plain_adam
 from skdl.engine.variables import view
 from skdl.graph.foreign import describe
-from skdl.graph.operation import Unfamiliar, require
+from skdl.graph.operation import Unfamiliar, number, require
 
 _stock = keras.optimizers
 # These update each element from its own history, and leave it alone while that is all zeros.
@@ -47,6 +47,7 @@ class Stepper:
     def __init__(self, optimizer: keras.Optimizer, trainable: list[keras.Variable]) -> None:
         # These assign within a condition, which a function of the state cannot.
         require(not optimizer.gradient_accumulation_steps, not optimizer.ema_overwrite_frequency)
+        number(optimizer.weight_decay or 0)
         built_for = compat.optimized_variables(optimizer)
         require([*map(id, built_for)] == [*map(id, trainable)])
         self.optimizer, self.trainable = optimizer, trainable

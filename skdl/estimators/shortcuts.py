@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -12,15 +11,12 @@ import numpy as np
 import skdl
 from skdl.aliases import Config, Source
 from skdl.graph import Graph
-from skdl.graph.host import run_on_host
+from skdl.graph.host import MUCH_WORK, products_per_row, run_on_host
 from skdl.graph.operations.activations import split_heads
 from skdl.graph.rows import fitted_to
 
 if TYPE_CHECKING:
     from skdl.backend import keras
-
-# From this many products on, the back end's 2-D convolutions are worth its start.
-_MUCH_WORK = 2**33
 
 
 @dataclass(frozen=True)
@@ -31,17 +27,12 @@ class Shortcut:
     def predict(self, x: Source, *, logits: bool) -> np.ndarray | None:
         """None where the model should be built to do it."""
         source = fitted_to(x, self.graph.inputs[0].row_shape)
-        if source is None or x.shape[0] * self._products_on_image() >= _MUCH_WORK:
+        images = any(len(getattr(n.operation, "positions", ())) == 2 for n in self.graph.nodes)
+        work = images and x.shape[0] * products_per_row(self.graph, self.weights)
+        if source is None or work >= MUCH_WORK:
             return None
         graph = split_heads(self.graph)[0] if logits else self.graph
         return run_on_host(graph, self.weights, [source])[0]
-
-    def _products_on_image(self) -> int:
-        return sum(
-            self.weights[node.weights[0]].size * math.prod(positions)
-            for node in self.graph.nodes
-            if node.weights and len(positions := getattr(node.operation, "positions", ())) == 2
-        )
 
 
 def pack_shortcuts(network: keras.Model, models: Mapping[str, keras.Model]) -> Config:

@@ -12,6 +12,7 @@ import numpy as np
 from skdl.aliases import Layer, Nested, Tensor
 from skdl.backend import in_keras, keras, random_lock
 from skdl.graph.operation import Call, Operation
+from skdl.graph.operations.einsum import keeps_first_axis
 
 # These keep rows apart, compile under XLA, and have no state outside their config and variables.
 _ROW_WISE = {
@@ -25,7 +26,7 @@ _ROW_WISE = {
 }
 # Keras makes names unique to each model. The others act through the variables.
 _UNSAID = ("name", "seed", "build_config", "shared_object_id")
-_CONTAINERS = ("__tuple__", "__slice__", "__ellipsis__", "__numpy__", "__tensor__")
+_CONTAINERS = ("__tuple__", "__slice__", "__ellipsis__", "__numpy__")  # a tensor may be a variable
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,6 @@ def is_row_wise(layer: Layer, rank: int) -> bool:
         and keeps_first_axis(equation)
         and describe(layer) is not None
     )
-
-
-def keeps_first_axis(equation: str) -> bool:
-    """Whether an einsum of an input and a kernel hands the input's rows on."""
-    operands, output = equation.split("->")
-    source, kernel = operands.split(",")
-    return source[0] == output[0] and source[0] not in kernel
 
 
 def describe(item: Any) -> str | None:

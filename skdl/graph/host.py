@@ -1,5 +1,6 @@
 """Predicts in NumPy, over blocks of rows that stay in the processor's cache."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ from skdl.graph.operations.recurrent import Recurrent
 from skdl.graph.rows import Ragged, take
 from skdl.graph.structure import Graph, Node
 
+# Products that take NumPy about as long as a program takes to compile.
+MUCH_WORK = 2**33
 _CACHED_VALUES = 2**17
 # A loop over time uses only one step's values at once, and pays for each block.
 _RECURRENT_VALUES = 2**20
@@ -59,6 +62,16 @@ def run_on_host(
         for whole, part in zip(outputs, found, strict=True):
             whole[place] = part
     return outputs
+
+
+def products_per_row(graph: Graph, weights: Sequence[np.ndarray]) -> int:
+    """Roughly, in the dense, convolutional and recurrent layers."""
+    return sum(
+        weights[node.weights[0]].size
+        * math.prod(filter(None, getattr(node.operation, "positions", ())))
+        for node in graph.nodes
+        if node.operation.weight_axes[:1] == ("io",)
+    )
 
 
 def _block(graph: Graph, number: int, source: Source, place: slice | np.ndarray) -> Source:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from numbers import Real
 from typing import Any, ClassVar, Literal, TypeVar
 
 from skdl.aliases import Shape, Tensor
@@ -22,6 +23,13 @@ class Unfamiliar(Exception):
 def require(*conditions: object) -> None:
     if not all(conditions):
         raise Unfamiliar
+
+
+def number(setting: object) -> float:
+    """A setting may also be a variable, which a callback changes."""
+    if not isinstance(setting, Real):
+        raise Unfamiliar
+    return float(setting)
 
 
 def reads(*names: str) -> Callable[[LayerReader], LayerReader]:

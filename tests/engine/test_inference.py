@@ -113,7 +113,7 @@ def test_the_routes_of_a_gpu_give_the_same_result(build, x, monkeypatch):
         return engine.predict(model, x)
 
     expected = predictions()
-    monkeypatch.setattr("skdl.engine.inference._MUCH_WORK", 0)
+    monkeypatch.setattr("skdl.engine.inference.MUCH_WORK", 0)
     monkeypatch.setattr("skdl.engine.inference._CPU_BATCH", 8)
     monkeypatch.setattr(driver, "on_cpu", lambda: False)
     np.testing.assert_allclose(predictions(), expected, atol=1e-5)
@@ -123,7 +123,7 @@ def test_the_routes_of_a_gpu_give_the_same_result(build, x, monkeypatch):
 def test_many_images_are_predicted_on_the_back_end(monkeypatch):
     model, images = cnn((6, 5, 2), (6, 5, 2), "flatten"), RNG.normal(size=(70, 6, 5, 2))
     expected = engine.predict(model, images)
-    monkeypatch.setattr("skdl.engine.inference._MUCH_WORK", 0)
+    monkeypatch.setattr("skdl.engine.inference.MUCH_WORK", 0)
     monkeypatch.setattr("skdl.engine.routes._LARGE_PATCHES", 0)
     monkeypatch.delattr("skdl.engine.inference.run_on_host")
     np.testing.assert_allclose(engine.predict(model, images), expected, atol=1e-5)

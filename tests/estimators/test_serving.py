@@ -150,7 +150,7 @@ def test_a_layer_that_numpy_cannot_run_is_left_to_keras():
 def test_only_many_images_are_worth_starting_the_back_end(zoo, monkeypatch, name, builds):
     original, rows, _ = zoo[name]
     estimator = reopened(original)
-    monkeypatch.setattr("skdl.estimators.shortcuts._MUCH_WORK", 10_000)
+    monkeypatch.setattr("skdl.estimators.shortcuts.MUCH_WORK", 10_000)
     outputs(estimator, rows[:1])
     assert not is_built(estimator)
     assert_array_equal(outputs(estimator, rows), outputs(original, rows))

@@ -48,7 +48,8 @@ def is_placed(model: keras.Model) -> bool:
 
 
 def tensor(variable: keras.Variable) -> Tensor:
-    return variable.value.value()
+    value = variable.value  # its own `value` method takes several times as long
+    return tf.raw_ops.ReadVariableOp(resource=value.handle, dtype=value.dtype)
 
 
 def to_host(value: Tensor) -> np.ndarray:

@@ -10,7 +10,16 @@ import numpy as np
 from scipy import special
 
 from skdl.aliases import Layer, Tensor
-from skdl.graph.operation import Call, Operation, Packed, Width, position_wise, reads, require
+from skdl.graph.operation import (
+    Call,
+    Operation,
+    Packed,
+    Width,
+    number,
+    position_wise,
+    reads,
+    require,
+)
 from skdl.graph.structure import Graph
 
 if TYPE_CHECKING:
@@ -90,10 +99,10 @@ def keeps_zero(name: str) -> bool:
 def split_heads(graph: Graph) -> tuple[Graph, list[str]]:
     """The graph up to its logits, and for each output the activation that would follow."""
     outputs, names = [], []
-    for number in graph.outputs:
-        node = graph.nodes[number]
+    for output in graph.outputs:
+        node = graph.nodes[output]
         squashed = node.operation in (Activation("sigmoid"), Activation("softmax"))
-        outputs.append(node.inputs[0] if squashed else number)
+        outputs.append(node.inputs[0] if squashed else output)
         names.append(node.operation.name if squashed else "linear")  # type: ignore[attr-defined]
     return graph.up_to(outputs), names
 
@@ -112,7 +121,7 @@ def _read_relu(reader: Reader, layer: Layer, x: Value) -> int:
 
 @reads("LeakyReLU")
 def _read_leaky_relu(reader: Reader, layer: Layer, x: Value) -> int:
-    return reader.add(LeakyReLU(float(layer.negative_slope)), x)
+    return reader.add(LeakyReLU(number(layer.negative_slope)), x)
 
 
 @reads("Softmax", "ops.Softmax")

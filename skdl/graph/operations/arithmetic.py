@@ -112,7 +112,6 @@ def rescale(reader: Reader, x: Value, *steps: tuple[str, Any]) -> int:
 
 @reads("Rescaling")
 def _read_rescaling(reader: Reader, layer: Layer, x: Value) -> int:
-    require(max(np.ndim(layer.scale), np.ndim(layer.offset)) < len(x.shape))
-    require(np.ndim(layer.scale) == 0 or not reader.channels_first)
-    scale, offset = np.asarray(layer.scale), np.asarray(layer.offset)
+    scale, offset = reader.array(layer.scale), reader.array(layer.offset)
+    require(max(scale.ndim, offset.ndim) < len(x.shape), not (scale.ndim and reader.channels_first))
     return rescale(reader, x, ("multiply", scale), ("add", offset))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from skdl.aliases import Layer, Tensor
-from skdl.graph.operation import Call, Operation, Packed, position_wise, reads, require
+from skdl.graph.operation import Call, Operation, Packed, number, position_wise, reads, require
 
 if TYPE_CHECKING:
     from skdl.graph.reader import Reader, Value
@@ -34,7 +34,7 @@ class Dropout(Operation):
 
 @reads("Dropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D")
 def _read(reader: Reader, layer: Layer, x: Value) -> int:
-    require(layer.noise_shape is None, layer.rate < 1, x.dtype == "float32")
+    require(layer.noise_shape is None, number(layer.rate) < 1, x.dtype == "float32")
     if not layer.rate:
         return x.number
     dropout = Dropout(spatial=type(layer).__name__ != "Dropout")

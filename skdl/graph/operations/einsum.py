@@ -21,8 +21,13 @@ class Einsum(Operation):
         return call.xp.einsum(self.equation, *inputs, *call.weights)
 
 
+def keeps_first_axis(equation: str) -> bool:
+    """Whether an einsum of an input and a kernel hands the input's rows on."""
+    source, kernel, output = equation.replace("->", ",").split(",")
+    return source[0] == output[0] and source[0] not in kernel
+
+
 @reads("EinsumDense")
 def _read(reader: Reader, layer: Layer, x: Value) -> int:
-    source, kernel, output = layer.equation.replace("->", ",").split(",")
-    require(x.dtype == "float32", source[0] == output[0], source[0] not in kernel)  # rows stay rows
+    require(x.dtype == "float32", keeps_first_axis(layer.equation))
     return finish(reader, layer, reader.add(Einsum(layer.equation), x, weights=[layer.kernel]))

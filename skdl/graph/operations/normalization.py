@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skdl.aliases import Layer, Tensor
-from skdl.graph.operation import Call, Operation, Packed, position_wise, reads, require
+from skdl.graph.operation import Call, Operation, Packed, number, position_wise, reads, require
 from skdl.graph.operations.arithmetic import rescale
 from skdl.graph.operations.dense import Bias
 from skdl.graph.operations.embedding import mask_for
@@ -77,7 +77,7 @@ def _centre(reader: Reader, layer: Layer, normal: int) -> int:
 @reads("BatchNormalization")
 def _read_batch_norm(reader: Reader, layer: Layer, x: Value, mask: Value | None = None) -> int:
     require(layer.axis in (-1, len(x.shape) - 1), not layer.renorm, x.dtype == "float32")
-    operation = BatchNorm(float(layer.epsilon), float(layer.momentum), not layer.trainable)
+    operation = BatchNorm(number(layer.epsilon), number(layer.momentum), not layer.trainable)
     weights = [layer.moving_mean, layer.moving_variance, *([layer.gamma] if layer.scale else [])]
     return _centre(reader, layer, reader.add(operation, x, weights=weights, mask=mask_for(x, mask)))
 
@@ -86,7 +86,7 @@ def _read_batch_norm(reader: Reader, layer: Layer, x: Value, mask: Value | None 
 def _read_layer_norm(reader: Reader, layer: Layer, x: Value) -> int:
     require(list(layer.axis) == [len(x.shape) - 1], not layer.rms_scaling, x.dtype == "float32")
     weights = [layer.gamma] if layer.scale else []
-    return _centre(reader, layer, reader.add(LayerNorm(float(layer.epsilon)), x, weights=weights))
+    return _centre(reader, layer, reader.add(LayerNorm(number(layer.epsilon)), x, weights=weights))
 
 
 @reads("Normalization")

@@ -12,7 +12,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from skdl.aliases import Layer, Tensor
-from skdl.graph.operation import Call, Operation, Packed, Width, position_wise, reads, require
+from skdl.graph.operation import (
+    Call,
+    Operation,
+    Packed,
+    Width,
+    number,
+    position_wise,
+    reads,
+    require,
+)
 from skdl.graph.operations.activations import keeps_zero
 from skdl.graph.operations.arithmetic import Arithmetic
 from skdl.graph.operations.embedding import Blank, mask_for
@@ -118,7 +127,7 @@ def _direction(reader: Reader, layer: Layer, x: Value, mask: int | None) -> int:
     require(kind in ("LSTM", "GRU", "SimpleRNN"), reader.is_plain(layer), x.dtype == "float32")
     require(not layer.stateful, not layer.return_state, getattr(cell, "reset_after", True))
     require(layer.return_sequences or not layer.zero_output_for_mask)
-    rates = cell.dropout, cell.recurrent_dropout
+    rates = number(cell.dropout), number(cell.recurrent_dropout)
     require(max(rates) < 1)
     operation = Recurrent(
         kind,
