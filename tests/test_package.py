@@ -10,6 +10,7 @@ import skdl
 ROOT = Path(skdl.__file__).parent
 FRAMEWORKS = ("keras", "tensorflow", "jax", "torch", "scikeras", "skdl.backend")
 FORBIDDEN = {
+    "graph": ("sklearn", "skdl.estimators", "skdl.networks", "skdl.text", "skdl.engine"),
     "engine": ("sklearn", "skdl.estimators", "skdl.networks", "skdl.text", "skdl.storage"),
     "networks": ("sklearn", "skdl.estimators", "skdl.engine", "skdl.text", "skdl.storage"),
     "estimators": ("skdl.forecasting", "skdl.plotting", "tensorflow", "jax", "torch"),

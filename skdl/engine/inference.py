@@ -23,7 +23,7 @@ from skdl.graph import Graph
 from skdl.graph.host import MUCH_WORK, products_per_row, run_on_host
 from skdl.graph.operations.activations import split_heads
 from skdl.graph.operations.embedding import check_all_ids
-from skdl.graph.reader import Reading, read_model
+from skdl.graph.reader import Reading, inputs_of, outputs_of, read_model
 
 _KERAS_BATCH = 32
 _BATCH_BYTES = 2**25  # of dense input, for models that Keras runs itself
@@ -37,6 +37,7 @@ class _Known:
     output: Tensor
     snapshot: Snapshot
     reading: Reading | None  # unless a layer is foreign
+    layout: Nested  # of its outputs
 
 
 _known: weakref.WeakKeyDictionary[keras.Model, _Known] = weakref.WeakKeyDictionary()
@@ -51,16 +52,12 @@ def predict(
 
     With `logits`, the values before the sigmoid or softmax of the last layer, which must be dense.
     """
-    reading = portable_reading(model)
-    if reading and (sources := inputs_for(model, reading.graph, x)):
+    known = _learn(model)
+    if (reading := known.reading) and (sources := inputs_for(model, reading.graph, x)):
         graph = split_heads(reading.graph)[0] if logits else reading.graph
         weights = [view(weight) for weight in reading.weights]
         outputs = _run_compiled(graph, weights, sources) or run_on_host(graph, weights, sources)
-        if isinstance(model, keras.Sequential) or (
-            len(outputs) == 1 and not isinstance(model.output, dict)
-        ):
-            return outputs[0]
-        return keras.tree.pack_sequence_as(model.output, outputs)
+        return keras.tree.pack_sequence_as(known.layout, outputs)
     if logits:
         return _predict_logits(model, x, batch_size)
     with keras_predicting(model):
@@ -99,7 +96,8 @@ def _learn(model: keras.Model) -> _Known:
             model.predict_function = None  # Keras's own compiled pass is as stale
         reading = read_model(model)
         portable = reading if reading and not reading.foreign else None
-        known = _known[model] = _Known(output, Snapshot(model), portable)
+        layout = portable and keras.tree.map_structure(lambda _: 0, outputs_of(model))
+        known = _known[model] = _Known(output, Snapshot(model), portable, layout)
     return known
 
 
@@ -161,8 +159,7 @@ def _predict_logits(model: keras.Model, x: Nested, batch_size: int | None) -> np
     with keras_predicting(model):  # the body shares the model's weights
         if model not in _bodies:
             with private_random_state():
-                inputs = model.inputs[0] if isinstance(model, keras.Sequential) else model.input
-                _bodies[model] = keras.Model(inputs, last.input)
+                _bodies[model] = keras.Model(inputs_of(model), last.input)
         features = predict(_bodies[model], x, batch_size)
         return features @ ops.convert_to_numpy(last.kernel) + (
             view(last.bias) if last.use_bias else 0

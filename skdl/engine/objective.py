@@ -8,12 +8,13 @@ from skdl.aliases import Nested, Tensor
 from skdl.backend import keras, ops, private_random_state
 from skdl.engine.data import Rows, device_dtype, take_batch
 from skdl.graph.foreign import describe, quiet_about_lambdas
+from skdl.graph.operation import Unfamiliar
 from skdl.graph.operations.activations import split_heads
-from skdl.graph.reader import Reading
+from skdl.graph.reader import Reading, outputs_of
 
 # Stock losses and metrics in which a row of weight zero counts for nothing. A class and its
 # function share a name here: lower case, without underscores.
-_ROW_WISE = {
+_ROW_WISE_MEASURES = {
     *("acc", "accuracy", "binaryaccuracy", "categoricalaccuracy", "sparsecategoricalaccuracy"),
     *("topkcategoricalaccuracy", "sparsetopkcategoricalaccuracy"),
     *("bce", "ce", "crossentropy", "binarycrossentropy", "binaryfocalcrossentropy"),
@@ -47,23 +48,28 @@ class Objective:
         self._outputs = _output_specs(model, reading, rows)
         self.output_specs = keras.tree.flatten(self._outputs)
         config = compile_config(model)
-        if (
-            config is None
-            or len(self.output_specs) > 1
-            or config["metrics"]
-            or config["weighted_metrics"]
-        ):
+        listed = [*(config["metrics"] or ()), *(config["weighted_metrics"] or ())] if config else []
+        if listed or not config or len(self.output_specs) > 1:
             self._build_metrics(rows)
-        self._metrics = model.metrics[1].metrics if len(model.metrics) == 2 and config else []
+        # Beside the loss's tracker and the compiled metrics, layers may hold metrics too.
+        only_compiled = len(model.metrics) == 1 + bool(listed)
+        self._metrics = model.metrics[1].metrics if listed and only_compiled else []
+        self._unweighted = len(config["metrics"] or ()) if config else 0
         self.names = ["loss", *(metric.name for metric in self._metrics)]
+        nested = any(map(keras.tree.is_nested, (self._outputs, *rows.parts[1:])))
         self.description = None  # unless filler rows are safe, and the config says it all
-        one_output = not any(map(keras.tree.is_nested, (self._outputs, *rows.parts[1:])))
-        if config and one_output and len(self._outputs.shape) == 2 and np.ndim(rows.weights) < 2:
-            distinct = len(set(self.names)) == len(self.names) and len(model.metrics) <= 2
-            if distinct and _is_row_wise([config[part] for part in _PARTS]):
-                parts = {part: config[part] for part in (*_PARTS, "loss_weights")}
-                self.description = describe([parts, self.penalties])
-                self._unweighted = len(config["metrics"] or ())
+        if (
+            config
+            and only_compiled
+            and not nested
+            and len(self._outputs.shape) == 2
+            and np.ndim(rows.weights) < 2
+            and len(set(self.names)) == len(self.names)
+            and _is_row_wise([config[part] for part in _PARTS])
+            and not any(map(_is_loss_object, listed))  # which averages the batch by itself
+        ):
+            parts = {part: config[part] for part in (*_PARTS, "loss_weights")}
+            self.description = describe([parts, self.penalties])
 
     def score(
         self,
@@ -110,9 +116,7 @@ class Objective:
     def _build_metrics(self, rows: Rows) -> None:
         """Keras makes metrics on their first batch, which a compiled loop cannot."""
         model, index = self._model, rows.order()[:2]
-        if len(model.metrics_variables) > 2 and all(
-            getattr(m, "built", True) for m in model.metrics
-        ):
+        if len(model.metrics) > 1 and getattr(model.metrics[1], "built", False):
             return
         y = keras.tree.map_structure(ops.convert_to_tensor, take_batch(rows.y, index))
         blank = keras.tree.map_structure(
@@ -135,16 +139,14 @@ def in_user_units(units: list[Tensor], *targets: Tensor) -> list[Tensor]:
 def _output_specs(model: keras.Model, reading: Reading, rows: Rows) -> Nested:
     """Symbolic tensors in the structure that the model returns."""
     if not reading.whole and not any(None in output.shape[1:] for output in model.outputs):
-        return model.outputs[0] if len(model.outputs) == 1 and not _keyed(model) else model.output
-    return model.compute_output_spec(
-        keras.tree.map_structure(
-            lambda x: keras.KerasTensor((None, *x.shape[1:]), str(device_dtype(x))), rows.x
-        )
+        return outputs_of(model)
+    inputs = keras.tree.map_structure(
+        lambda x: keras.KerasTensor((None, *x.shape[1:]), str(device_dtype(x))), rows.x
     )
-
-
-def _keyed(model: keras.Model) -> bool:
-    return not isinstance(model, keras.Sequential) and isinstance(model.output, dict)
+    try:
+        return model.compute_output_spec(inputs)
+    except Exception as error:  # if the fault is the user's, Keras will raise it in its own words
+        raise Unfamiliar from error
 
 
 def compile_config(model: keras.Model) -> Nested:
@@ -156,12 +158,17 @@ def compile_config(model: keras.Model) -> Nested:
         return None
 
 
+def _is_loss_object(described: object) -> bool:
+    is_object = isinstance(described, Mapping) and described["class_name"] != "function"
+    return is_object and "losses" in str(described["module"])  # type: ignore[index]
+
+
 def _is_row_wise(described: object) -> bool:
     """Takes the losses or metrics of a compile config."""
     if isinstance(described, list | tuple):
         return all(map(_is_row_wise, described))
     if isinstance(described, str):
-        return described.replace("_", "").lower() in _ROW_WISE
+        return described.replace("_", "").lower() in _ROW_WISE_MEASURES
     if not isinstance(described, Mapping):
         return described is None
     kind, settings = described.get("class_name"), described.get("config", {})

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from numbers import Real
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from skdl.backend import keras, private_random_state
 from skdl.engine.lazy_adam import is_plain_adam
 from skdl.engine.variables import view
 from skdl.graph.foreign import describe
-from skdl.graph.operation import Unfamiliar, number, require
+from skdl.graph.operation import Unfamiliar, require
 
 _stock = keras.optimizers
 # These update each element from its own history, and leave it alone while that is all zeros.
@@ -47,7 +48,7 @@ class Stepper:
     def __init__(self, optimizer: keras.Optimizer, trainable: list[keras.Variable]) -> None:
         # These assign within a condition, which a function of the state cannot.
         require(not optimizer.gradient_accumulation_steps, not optimizer.ema_overwrite_frequency)
-        number(optimizer.weight_decay or 0)
+        require(isinstance(optimizer.weight_decay, Real | None))  # not a variable
         built_for = compat.optimized_variables(optimizer)
         require([*map(id, built_for)] == [*map(id, trainable)])
         self.optimizer, self.trainable = optimizer, trainable

@@ -53,12 +53,10 @@ def checkpoints_for(
     length = plan.epochs if plan.cosine else 0
     digest = hashlib.sha256()
     for part in (
-        [
-            *versions,
-            backend,
-            bool(driver and driver.on_cpu()),
-            getattr(model, "output_names", [])[1:],
-        ],
+        [*versions, backend, bool(driver and driver.on_cpu())],
+        # Names matter where they label the logs, or pick the inputs.
+        getattr(model, "output_names", []) if len(model.outputs) > 1 else [],
+        [each.name for each in model.inputs] if isinstance(sets[0].x, dict) else [],
         described,
         repr(replace(plan, epochs=length, on_epoch=None, saved_model=None, target_units=None)),
         plan.target_units,
@@ -86,7 +84,8 @@ def _describe(model: keras.Model) -> list[object] | None:
     ]
     nodes = [(node, node.rates) for node in reading.graph.nodes]
     constants = [weight for weight in reading.weights if isinstance(weight, np.ndarray)]
-    return [parts, repr((nodes, reading.graph.outputs)), constants] if all(parts) else None
+    named = config["metrics"], config["weighted_metrics"]
+    return [parts, repr((nodes, reading.graph.outputs, named)), constants] if all(parts) else None
 
 
 def _feed(digest: Any, part: Any) -> None:

@@ -18,7 +18,7 @@ from skdl.graph import Graph
 from skdl.graph.operations.convolution import Convolution
 from skdl.graph.operations.embedding import NonZero
 from skdl.graph.operations.recurrent import Recurrent
-from skdl.graph.reader import Reading, read_model, read_whole
+from skdl.graph.reader import Reading, inputs_of, read_model, read_whole
 from skdl.graph.rows import fitted_to
 
 _OWN_STEPS = (
@@ -62,7 +62,7 @@ def read_for(model: keras.Model, sets: list[Rows]) -> tuple[Reading, list[Rows]]
 
 def inputs_for(model: keras.Model, graph: Graph, x: Nested) -> list[Source] | None:
     """The arrays in the order of the graph's inputs. None if Keras must match them, or refuse."""
-    expected = model.inputs if isinstance(model, keras.Sequential) else model.input
+    expected = inputs_of(model)
     if isinstance(x, dict):
         named = expected if isinstance(expected, dict) else {t.name: t for t in model.inputs}
         names = {id(tensor): name for name, tensor in named.items()}
@@ -90,7 +90,7 @@ def can_leave_xla(graph: Graph) -> bool:
 def needs_own_kernels(
     graph: Graph, shapes: Sequence[Shape], sources: Sequence[Source], batch_size: int
 ) -> bool:
-    """For large convolutions on a CPU, TensorFlow's own kernels beat anything that XLA makes."""
+    """Whether a convolution is so large that TensorFlow's CPU kernels beat those of XLA."""
     if not (can_leave_xla(graph) and driver.on_cpu()):
         return False
     if any(isinstance(node.operation, NonZero) for node in graph.nodes):  # texts, which are packed

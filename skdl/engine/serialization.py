@@ -1,6 +1,5 @@
 """A model as plain data: a config and NumPy arrays, which any back end can open."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from skdl import compat
 from skdl.backend import in_keras, keras, private_random_state
 from skdl.engine import variables
+from skdl.graph.foreign import quiet_about_lambdas
 
 
 def trainable_flags(model: keras.Model) -> tuple[bool, ...]:
@@ -51,7 +51,7 @@ def restore_state(model: keras.Model, state: Mapping[str, Any]) -> None:
 
 
 def pack_model(model: keras.Model) -> dict[str, Any]:
-    with warnings.catch_warnings(action="ignore"):  # about lambdas, which `unpack_model` allows
+    with quiet_about_lambdas():  # which `unpack_model` allows
         config = keras.saving.serialize_keras_object(model)
     return {
         "config": config,

@@ -18,7 +18,7 @@ from skdl.engine.reuse import checkpoints_for
 from skdl.engine.session import Session
 from skdl.engine.short_cuts import open_session
 from skdl.engine.supervisor import Supervisor
-from skdl.engine.variables import ModelState, unshare_averages
+from skdl.engine.variables import ModelState, create_weights, unshare_averages
 
 
 def train(
@@ -35,7 +35,7 @@ def train(
     check_not_forked()
     sets = [rows] if validation is None else [rows, validation]
     if not model.built:
-        model(take_batch(rows.x, rows.order()[:1]))
+        create_weights(model, take_batch(rows.x, rows.order()[:1]))
     if not plan.first_epoch:
         collect_if_due(model)
     checkpoints = checkpoints_for(memory, model, sets, plan) if memory else None
@@ -99,9 +99,8 @@ def _fit_with_callbacks(
             if epoch > epochs.start:
                 listeners.on_epoch_begin(epoch)
             logs = _run_epoch(session, chunks, listeners)
-            seen = dict(
-                sorted(logs.items())
-            )  # `CallbackList` would hand them a copy, in this order
+            # `CallbackList` would hand them a copy, in this order.
+            seen = dict(sorted(logs.items()))
             for callback in listeners.callbacks:
                 callback.on_epoch_end(epoch, seen)
             logs = {name: seen[name] for name in logs | seen if name in seen}

@@ -5,8 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skdl.aliases import Nested
 from skdl.backend import keras, ops
 from skdl.engine.drivers import driver
+
+
+def create_weights(model: keras.Model, example: Nested) -> None:
+    """Build a model that has no `Input`, for any number of rows like these."""
+    if isinstance(model, keras.Sequential) and isinstance(example, np.ndarray):
+        model.build((None, *example.shape[1:]))
+    else:
+        model(example)
 
 
 def state_variables(model: keras.Model) -> list[keras.Variable]:

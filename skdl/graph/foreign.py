@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from skdl import compat
 from skdl.aliases import Layer, Nested, Tensor
 from skdl.backend import in_keras, keras, random_lock
 from skdl.graph.operation import Call, Operation
 from skdl.graph.operations.einsum import keeps_first_axis
 
 # These keep rows apart, compile under XLA, and have no state outside their config and variables.
-_ROW_WISE = {
+_ROW_WISE_LAYERS = {
     *("Dense", "EinsumDense", "Activation", "ReLU", "LeakyReLU", "ELU", "PReLU", "Softmax"),
     *("Dropout", "GaussianNoise", "GaussianDropout", "AlphaDropout", "Identity", "Masking"),
     *("Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum", "Concatenate", "Dot"),
@@ -24,7 +25,7 @@ _ROW_WISE = {
     *(f"{kind}{axes}D" for kind in ("ZeroPadding", "Cropping", "UpSampling") for axes in "123"),
     *("MultiHeadAttention", "GroupedQueryAttention"),
 }
-# Keras makes names unique to each model. The others act through the variables.
+# Left out of a description: names differ from model to model, and a seed is held in a variable.
 _UNSAID = ("name", "seed", "build_config", "shared_object_id")
 _CONTAINERS = ("__tuple__", "__slice__", "__ellipsis__", "__numpy__")  # a tensor may be a variable
 
@@ -58,8 +59,9 @@ def is_row_wise(layer: Layer, rank: int) -> bool:
     axes = keras.tree.flatten([getattr(layer, name, None) for name in ("axis", "attention_axes")])
     equation = getattr(layer, "equation", "...,->...")
     return (
-        type(layer).__name__ in _ROW_WISE
-        and layer.activity_regularizer is None
+        type(layer).__name__ in _ROW_WISE_LAYERS
+        and all(inner.activity_regularizer is None for inner in compat.layers_within(layer))
+        and getattr(layer, "interpolation", "nearest") in ("nearest", "bilinear")
         and not {0, -rank}.intersection(axes)
         and keeps_first_axis(equation)
         and describe(layer) is not None
@@ -88,7 +90,9 @@ def _is_stock(item: Any, depth: int = 0) -> bool:
     """A config calls any function named "relu" just that, so look at the objects themselves."""
     if not callable(item) or isinstance(item, np.ndarray):
         return True
-    if not in_keras(getattr(item, "__module__", None)) or isinstance(item, keras.Model):
+    module = getattr(item, "__module__", None) or ""
+    # A preprocessing layer may keep what it learned outside both its config and its variables.
+    if not in_keras(module) or ".preprocessing." in module or isinstance(item, keras.Model):
         return False
     held = getattr(item, "__dict__", {})
     parts = [v for name, v in held.items() if not name.endswith(("build", "_initializer"))]

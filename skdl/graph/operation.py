@@ -53,11 +53,21 @@ class Packed(Enum):
     PEAKS = auto()  # their maximum, which equals Keras's only where it is positive
 
 
+@dataclass(frozen=True)
+class Value:
+    """A tensor among the arguments of a layer."""
+
+    number: int
+    shape: tuple[int | None, ...]
+    dtype: str
+    mask: int | None
+
+
 @dataclass
 class Call:
     """One use of an operation: all that it needs beside its inputs."""
 
-    xp: Any  # the array namespace: `host.Arrays` or the engine's `Kernels`
+    xp: Any  # the array namespace: `arrays.Arrays` or the engine's `Kernels`
     weights: list[Tensor]  # an operation that changes a weight replaces it here
     mask: Tensor = None  # the positions that are not padding
     packing: Any = None  # the engine's `Packing`, if the input is packed

@@ -11,20 +11,10 @@ from skdl import compat
 from skdl.aliases import Layer, Nested, Tensor
 from skdl.backend import in_keras, keras
 from skdl.graph.foreign import Foreign, Part, describe, is_row_wise
-from skdl.graph.operation import READERS, Operation, Unfamiliar, require
+from skdl.graph.operation import READERS, Operation, Unfamiliar, Value, require
 from skdl.graph.operations.activations import ACTIVATIONS, ELEMENT_WISE, Activation
 from skdl.graph.operations.arithmetic import Constant
 from skdl.graph.structure import Graph, Input, Node
-
-
-@dataclass(frozen=True)
-class Value:
-    """A tensor among the arguments of a layer."""
-
-    number: int
-    shape: tuple[int | None, ...]
-    dtype: str
-    mask: int | None
 
 
 @dataclass(frozen=True)
@@ -70,10 +60,23 @@ def read_whole(model: keras.Model, x: Nested, dtypes: Sequence[str]) -> Reading:
     return Reading(Graph(tuple(reader.nodes), (output,)), reader.weights, whole=True)
 
 
+def inputs_of(model: keras.Model) -> Nested:
+    """The symbolic inputs of a graph, in the structure in which it takes them."""
+    return model.inputs[0] if isinstance(model, keras.Sequential) else model.input
+
+
+def outputs_of(model: keras.Model) -> Nested:
+    """Its symbolic outputs, in the structure in which it returns them."""
+    outputs = model.layers[-1].output if isinstance(model, keras.Sequential) else model.output
+    if len(model.outputs) == 1 and not isinstance(outputs, dict):
+        return model.outputs[0]
+    return keras.tree.pack_sequence_as(outputs, model.outputs)
+
+
 def is_graph(layer: Layer) -> bool:
     """Whether this is a stock functional or sequential model, with its inputs known."""
     stock = isinstance(layer, keras.Model) and _is_unchanged(layer)
-    return stock and bool(getattr(layer, "outputs", None))
+    return stock and bool(getattr(layer, "outputs", None)) and layer.activity_regularizer is None
 
 
 @dataclass
@@ -135,9 +138,8 @@ class Reader:
         if name in ACTIVATIONS and function is keras.activations.get(name):
             return self.add(Activation(name), value)
         if isinstance(function, keras.layers.ReLU | keras.layers.LeakyReLU):
-            return self._call(function, [Value(value, (None, None), "float32", None)], {}, [False])[
-                0
-            ]
+            source = Value(value, (None, None), "float32", None)
+            return self._call(function, [source], {}, [False])[0]
         require(not isinstance(function, keras.Layer))
         stock = describe(function)
         return self.add(Foreign(lambda _, x: function(x), stock, row_wise=bool(stock)), value)
@@ -176,7 +178,8 @@ class Reader:
         """The numbers of the outputs, of which Keras masks those that `masked` says."""
         values = [each for each in keras.tree.flatten([args, kwargs]) if isinstance(each, Value)]
         is_layer = isinstance(layer, keras.Layer)
-        if is_graph(layer) and not kwargs and layer.activity_regularizer is None:
+        by_position = not any(isinstance(each, dict) for each in args)  # Keras goes by names
+        if is_graph(layer) and by_position and not kwargs:
             return self._inline(layer, values)
         reader = READERS.get(("" if is_layer else "ops.") + type(layer).__name__)
         exotic = any("float" in value.dtype and value.dtype != "float32" for value in values)
@@ -223,7 +226,7 @@ class Reader:
 
     def _inline(self, model: keras.Model, values: list[Value]) -> list[int]:
         """A mask that enters or leaves a nested model does not show in its symbolic tensors."""
-        require(len(values) == len(model.inputs))
+        require(len(values) == len(model.inputs), not isinstance(inputs_of(model), dict))
         for value, tensor in zip(values, model.inputs, strict=True):
             same = (len(value.shape), value.dtype) == (len(tensor.shape), tensor.dtype)
             require(same, value.mask is None)

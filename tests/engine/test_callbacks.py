@@ -145,3 +145,13 @@ def test_a_setting_changed_before_the_first_step_is_followed():
             self.model.optimizer.clipvalue = 0.01
 
     assert_same_logs(train(network(), Decay()), train_in_keras(network(), Decay()))
+
+
+@pytest.mark.skipif(keras.config.backend() == "jax", reason="Keras takes it for a constant there")
+def test_a_setting_that_is_a_variable_follows_its_callback():
+    def fit(how):
+        decay, model = keras.Variable(0.0, trainable=False), network()
+        model.optimizer.weight_decay = decay
+        return how(model, callbacks.LambdaCallback(on_epoch_end=lambda *_: decay.assign(0.5)))
+
+    assert_same_logs(fit(train), fit(train_in_keras))

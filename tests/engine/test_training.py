@@ -11,6 +11,7 @@ from skdl.backend import keras, private_random_state
 from skdl.engine import Plan, Rows, programs
 from skdl.engine.drivers import COMPILES
 from skdl.engine.routes import can_compile
+from skdl.graph.operations.activations import ACTIVATIONS
 
 layers, callbacks = keras.layers, keras.callbacks
 RNG = np.random.default_rng(0)
@@ -213,10 +214,10 @@ def test_predictions_follow_changed_weights():
     np.testing.assert_allclose(engine.predict(model, X), model.predict_on_batch(X), atol=1e-5)
 
 
-@pytest.mark.parametrize("activation", ["linear", "relu", "tanh", "sigmoid", "softmax", "silu"])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_numpy_forward_pass_matches_keras(activation):
     model = network(activation=activation)
-    many = RNG.normal(size=(50_000, 4)) * 5
+    many = RNG.normal(size=(50_000, 4)) * (0.5 if activation == "exponential" else 5)
     np.testing.assert_allclose(
         engine.predict(model, many), keras.ops.convert_to_numpy(model(many)), atol=1e-4
     )

@@ -1,5 +1,7 @@
 """Programs for which a short cut would be wrong train and predict as they do in Keras."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -223,3 +225,92 @@ def test_a_layer_that_looks_across_rows_predicts_in_batches_as_large_as_in_keras
     model = compiled(layers.Lambda(lambda x: x - ops.mean(x, axis=0)))
     x = RNG.normal(size=(70, 4)).astype("float32")
     np.testing.assert_allclose(engine.predict(model, x), model.predict(x, verbose=0), atol=1e-5)
+
+
+def joined(connect, **options):
+    source = keras.Input((4,))
+    model = keras.Model(source, layers.Dense(2)(connect(source)))
+    model.compile("sgd", "mse", **options)
+    return model
+
+
+def nested_by_name(x):
+    wide, deep = keras.Input((2,), name="wide"), keras.Input((2,), name="deep")
+    inner = keras.Model([wide, deep], layers.Dense(3)(wide) + 5 * layers.Dense(3)(deep))
+    return inner({"wide": x[:, :2], "deep": x[:, 2:]})
+
+
+def penalized_attention(x):
+    rows = layers.Reshape((2, 2))(x)
+    attended = layers.MultiHeadAttention(1, 2, activity_regularizer="l2")(rows, rows)
+    return layers.Flatten()(attended)
+
+
+def cast_with_a_mask(x):
+    masked = layers.Masking()(layers.Reshape((4, 1))(ops.relu(x) + np.float32([1, 0, 0, 0])))
+    return layers.GlobalAveragePooling1D()(ops.cast(masked, "float32"))
+
+
+def smoothly_enlarged(x):
+    image = layers.Reshape((2, 2, 1))(layers.Dense(4)(x))
+    return layers.Flatten()(layers.UpSampling2D(interpolation="bicubic")(image))
+
+
+class Tracking(layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self.size = keras.metrics.Mean(name="size")
+
+    def call(self, x):
+        self.size.update_state(ops.abs(x))
+        return x
+
+
+@pytest.mark.parametrize(
+    "connect",
+    [
+        nested_by_name,
+        penalized_attention,
+        cast_with_a_mask,
+        smoothly_enlarged,
+        pytest.param(lambda x: Tracking()(x), id="metric_in_a_layer"),
+        pytest.param(lambda x: layers.Multiply()([x, ops.ones((1, 4))]), id="merged_constant"),
+    ],
+)
+def test_a_graph_that_is_easily_misread(connect):
+    compare(lambda: joined(connect))
+
+
+def test_a_loss_object_as_a_metric():
+    compare(lambda: compiled(layers.Dense(2), metrics=[keras.losses.MeanAbsoluteError(name="gap")]))
+
+
+def test_a_sequential_model_that_ends_in_two_outputs():
+    source = keras.Input((4,))
+    heads = keras.Model(source, [layers.Dense(1)(source), layers.Dense(2)(source)])
+    model = keras.Sequential([keras.Input((4,)), heads])
+    for found, wanted in zip(engine.predict(model, X), model(X), strict=True):
+        np.testing.assert_allclose(found, ops.convert_to_numpy(wanted), atol=1e-6)
+
+
+@pytest.mark.skipif(not TENSORFLOW, reason="Keras on JAX refuses to draw without a seed")
+def test_noise_without_a_seed_is_drawn_anew_in_a_threads_first_fit():
+    def losses():
+        noise = layers.Lambda(lambda x: x + keras.random.normal(ops.shape(x)), output_shape=(4,))
+        model = compiled(noise, layers.Dense(2), optimizer=optimizers.SGD(0.0))
+        plan = Plan(epochs=3, batch_size=20, seed=0, shuffle=False)
+        return engine.train(model, Rows(X, Y), plan).history["loss"]
+
+    with ThreadPoolExecutor(1) as thread:
+        assert len(set(thread.submit(losses).result())) == 3
+
+
+def test_memory_tells_metrics_apart_by_name(tmp_path):
+    for name in ("first", "second"):
+        metrics = [keras.metrics.MeanAbsoluteError(name=name)]
+        model = seeded(lambda metrics=metrics: compiled(layers.Dense(2), metrics=metrics))
+        plan = Plan(epochs=1, batch_size=8, seed=0)
+        assert list(engine.train(model, Rows(X, Y), plan, memory=tmp_path).history) == [
+            "loss",
+            name,
+        ]

@@ -184,6 +184,7 @@ def program(trait):
     model = stack(first, *middle.get(trait, list)(), last)
     if trait == "dropout":
         model(X, training=True)  # moves the seed on
+        callbacks = [keras.callbacks.TerminateOnNaN()]  # only Keras's own fit draws Keras's masks
     elif trait == "exclusions":
         optimizer.exclude_from_weight_decay([first.kernel], ["bias"])
     elif trait == "rules":

@@ -54,7 +54,7 @@ def to_device(array: np.ndarray) -> Tensor:
 
 
 def copy(value: Tensor) -> Tensor:
-    """For a variable, whose array Keras may delete."""
+    """An array that a variable can have to itself, as Keras may delete it."""
     return jax.device_put(np.array(value))
 
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla as xla_ops
 
 from skdl.aliases import Nested, Tensor
-from skdl.backend import keras
+from skdl.backend import keras, private_random_state
 from skdl.environment import XLA_SCRATCH
 from skdl.graph.operation import require
 
@@ -68,7 +68,7 @@ def to_device(array: np.ndarray) -> Tensor:
 
 
 def copy(value: Tensor) -> Tensor:
-    """For a variable. That copies it by itself, before it is first written to."""
+    """TensorFlow needs none, as a variable copies a shared buffer before it writes to it."""
     return value
 
 
@@ -78,6 +78,9 @@ def assign(variable: keras.Variable, value: Tensor) -> None:
 
 
 def lower(function: Function, arrays: Sequence[Tensor]) -> str:
+    # Keras makes its global generator on first use. Made within a trace, it would be a constant.
+    with private_random_state(), keras.StatelessScope():
+        keras.random.uniform(())
     traced, specs = tf.function(function, jit_compile=True, autograph=False), _specs(arrays)
     graph = traced.get_concrete_function(*specs).graph
     definition = graph.as_graph_def()
@@ -174,9 +177,8 @@ def repeat(count: Tensor, body: Callable[[Tensor, Nested], Nested], state: Neste
     def advance(step: Tensor, state: Nested) -> Nested:
         return step + 1, body(step, state)
 
-    return tf.while_loop(lambda step, _: step < count, advance, (0, state), parallel_iterations=1)[
-        1
-    ]
+    _, end = tf.while_loop(lambda step, _: step < count, advance, (0, state), parallel_iterations=1)
+    return end
 
 
 def window(array: Tensor, start: Tensor, size: int) -> Tensor:

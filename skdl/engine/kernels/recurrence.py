@@ -98,11 +98,8 @@ def _scan(
 
     `rows` names each entry's row. Where `mask` is false, the state passes an entry by.
     """
-    size, units, factors = (
-        lengths.shape[0],
-        cell.recurrent.shape[0],
-        _factors(cell.keep_state, rows),
-    )
+    size, units = lengths.shape[0], cell.recurrent.shape[0]
+    factors = _factors(cell.keep_state, rows)
     window = partial(driver.window, size=size)
 
     def advance(start: Tensor, gates: Tensor, *state: Tensor) -> list[Tensor]:

@@ -1,4 +1,4 @@
-"""Creates the weights of a model that has no `Input`, and finds the shapes that a model fixes."""
+"""The shapes of the rows that a model is given, and those that it fixes itself."""
 
 from typing import Any
 
@@ -18,18 +18,14 @@ def layout_of(x: Nested) -> Layout:
     )
 
 
-def create_weights(model: keras.Model, layout: Layout) -> None:
-    example = keras.tree.map_structure(_zero_row, layout)
-    if isinstance(model, keras.Sequential) and isinstance(example, np.ndarray):
-        model.build((None, *example.shape[1:]))
-    else:
-        model(example)
+def zero_rows(layout: Layout) -> Nested:
+    return keras.tree.map_structure(_zero_row, layout)
 
 
 def output_shape(model: keras.Model, layout: Layout) -> Shape:
     """That of one row of the first output."""
     if not (outputs := getattr(model, "outputs", None)):  # a subclassed model does not list them
-        rows = keras.tree.map_structure(_zero_row, layout)
+        rows = zero_rows(layout)
         inputs = keras.tree.map_structure(lambda x: keras.KerasTensor(x.shape, x.dtype), rows)
         outputs = keras.tree.flatten(model.compute_output_spec(inputs))
     return tuple(outputs[0].shape[1:])

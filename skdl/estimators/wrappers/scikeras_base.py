@@ -12,9 +12,10 @@ from sklearn.utils import Tags
 from skdl.aliases import Config, Estimator, Matrix, Nested
 from skdl.backend import keras, private_random_state
 from skdl.checks import check_flag
+from skdl.engine.variables import create_weights
 from skdl.estimators.keras_copies import fresh_copy, strategy_scope
 from skdl.estimators.parameters import as_list
-from skdl.estimators.wrappers.building import create_weights
+from skdl.estimators.wrappers.building import zero_rows
 from skdl.estimators.wrappers.encoders import FeatureEncoder
 from skdl.estimators.wrappers.fitted import FittedWrapper
 from skdl.estimators.wrappers.names import (
@@ -201,7 +202,7 @@ class Wrapper(FittedWrapper, scikeras.BaseWrapper):
             check_model_options(self._user_params, model)
             if not model.built:
                 with strategy_scope(model):
-                    create_weights(model, self._layout)
+                    create_weights(model, zero_rows(self._layout))
             return model
 
         with private_random_state(self._seed):

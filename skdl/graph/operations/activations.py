@@ -14,6 +14,7 @@ from skdl.graph.operation import (
     Call,
     Operation,
     Packed,
+    Value,
     Width,
     number,
     position_wise,
@@ -23,7 +24,7 @@ from skdl.graph.operation import (
 from skdl.graph.structure import Graph
 
 if TYPE_CHECKING:
-    from skdl.graph.reader import Reader, Value
+    from skdl.graph.reader import Reader
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 

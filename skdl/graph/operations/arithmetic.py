@@ -9,12 +9,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from skdl.aliases import Layer, Tensor
-from skdl.graph.operation import Call, Operation, Packed, Width, position_wise, reads, require
+from skdl.graph.operation import (
+    Call,
+    Operation,
+    Packed,
+    Value,
+    Width,
+    position_wise,
+    reads,
+    require,
+)
 from skdl.graph.operations.embedding import Blank
 from skdl.graph.operations.reshaping import ExpandDims
 
 if TYPE_CHECKING:
-    from skdl.graph.reader import Reader, Value
+    from skdl.graph.reader import Reader
 
 # By Keras's class, the name that NumPy and `keras.ops` share.
 _FUNCTIONS = {
@@ -62,13 +71,13 @@ class Arithmetic(Operation):
 
 
 def _combine(reader: Reader, name: str, operands: Any, averaged: bool = False) -> int:
-    values = [each for each in operands if hasattr(each, "number")]
+    values = [each for each in operands if isinstance(each, Value)]
     rank = len(values[0].shape)
     # Otherwise broadcasting would reach across the rows.
     require(*(len(value.shape) == rank and value.dtype == "float32" for value in values))
-    require(*(np.ndim(each) < rank for each in operands if not hasattr(each, "number")))
+    require(*(np.ndim(each) < rank for each in operands if not isinstance(each, Value)))
     aligned = len(values) == len(operands) and len({value.shape for value in values}) == 1
-    inputs = [each if hasattr(each, "number") else reader.constant(each) for each in operands]
+    inputs = [each if isinstance(each, Value) else reader.constant(each) for each in operands]
     return reader.add(Arithmetic(name, aligned, averaged), *inputs)
 
 
@@ -83,13 +92,14 @@ def _read_function(reader: Reader, function: Layer, *operands: Any) -> int:
 def _read_merge(reader: Reader, layer: Layer, values: list[Value]) -> int:
     kind = type(layer).__name__
     sums = kind in ("Add", "Subtract", "Average")  # the others skip what is masked
+    require(*(isinstance(value, Value) for value in values))
     require(len(values) > 1, sums or all(value.mask is None for value in values))
     return _combine(reader, _FUNCTIONS.get(kind, "add"), values, averaged=kind == "Average")
 
 
 @reads("ops.Where")
 def _read_where(reader: Reader, _: Layer, condition: Any, x: Any = None, other: Any = None) -> int:
-    require(hasattr(condition, "number"), hasattr(x, "number"), type(other) in (int, float))
+    require(isinstance(condition, Value), isinstance(x, Value), type(other) in (int, float))
     source = reader.nodes[condition.number]
     require(other == 0, source.operation == ExpandDims(-1), len(condition.shape) == len(x.shape))
     require(condition.dtype == "bool", x.dtype == "float32")
@@ -98,7 +108,7 @@ def _read_where(reader: Reader, _: Layer, condition: Any, x: Any = None, other: 
 
 @reads("ops.Cast")
 def _read_cast(reader: Reader, function: Layer, x: Value) -> int:
-    require(function.dtype in ("float32", "int32"))
+    require(function.dtype in ("float32", "int32"), x.mask is None)  # which Keras may hand on
     return reader.add(Cast(function.dtype), x)
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from skdl.aliases import Layer, Shape, Tensor
-from skdl.graph.operation import Call, Packed, reads, require
+from skdl.graph.operation import Call, Packed, Value, reads, require
 from skdl.graph.operations.dense import finish
 from skdl.graph.operations.windows import Windowed
 
 if TYPE_CHECKING:
-    from skdl.graph.reader import Reader, Value
+    from skdl.graph.reader import Reader
 
 
 @dataclass(frozen=True)

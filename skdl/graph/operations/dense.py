@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from skdl.aliases import Layer, Tensor
-from skdl.graph.operation import Call, Operation, Packed, position_wise, reads, require
+from skdl.graph.operation import Call, Operation, Packed, Value, position_wise, reads, require
 
 if TYPE_CHECKING:
-    from skdl.graph.reader import Reader, Value
+    from skdl.graph.reader import Reader
 
 
 @dataclass(frozen=True)

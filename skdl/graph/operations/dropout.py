@@ -6,10 +6,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from skdl.aliases import Layer, Tensor
-from skdl.graph.operation import Call, Operation, Packed, number, position_wise, reads, require
+from skdl.graph.operation import (
+    Call,
+    Operation,
+    Packed,
+    Value,
+    number,
+    position_wise,
+    reads,
+    require,
+)
 
 if TYPE_CHECKING:
-    from skdl.graph.reader import Reader, Value
+    from skdl.graph.reader import Reader
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from skdl.aliases import Layer, Tensor
-from skdl.graph.operation import Call, Operation, reads, require
+from skdl.graph.operation import Call, Operation, Value, reads, require
 from skdl.graph.operations.dense import finish
 
 if TYPE_CHECKING:
-    from skdl.graph.reader import Reader, Value
+    from skdl.graph.reader import Reader
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from skdl.aliases import Layer, Source, Tensor
-from skdl.graph.operation import Call, Operation, Packed, position_wise, reads, require
+from skdl.graph.operation import Call, Operation, Packed, Value, position_wise, reads, require
 from skdl.graph.rows import check_ids
 from skdl.graph.structure import Graph, Input
 
 if TYPE_CHECKING:
-    from skdl.graph.reader import Reader, Value
+    from skdl.graph.reader import Reader
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skdl.aliases import Layer, Tensor
-from skdl.graph.operation import Call, Operation, Packed, number, position_wise, reads, require
+from skdl.graph.operation import (
+    Call,
+    Operation,
+    Packed,
+    Value,
+    number,
+    position_wise,
+    reads,
+    require,
+)
 from skdl.graph.operations.arithmetic import rescale
 from skdl.graph.operations.dense import Bias
 from skdl.graph.operations.embedding import mask_for
 
 if TYPE_CHECKING:
-    from skdl.graph.reader import Reader, Value
+    from skdl.graph.reader import Reader
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skdl.aliases import Layer, Shape, Tensor
-from skdl.graph.operation import Call, Operation, Packed, Width, position_wise, reads, require
+from skdl.graph.operation import (
+    Call,
+    Operation,
+    Packed,
+    Value,
+    Width,
+    position_wise,
+    reads,
+    require,
+)
 from skdl.graph.operations.activations import Activation
 from skdl.graph.operations.dense import Bias
 from skdl.graph.operations.embedding import mask_for
@@ -18,7 +27,7 @@ from skdl.graph.operations.windows import Windowed
 from skdl.graph.structure import Node
 
 if TYPE_CHECKING:
-    from skdl.graph.reader import Reader, Value
+    from skdl.graph.reader import Reader
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from skdl.graph.operation import (
     Call,
     Operation,
     Packed,
+    Value,
     Width,
     number,
     position_wise,
@@ -28,7 +29,7 @@ from skdl.graph.operations.embedding import Blank, mask_for
 from skdl.graph.operations.reshaping import Concatenate
 
 if TYPE_CHECKING:
-    from skdl.graph.reader import Reader, Value
+    from skdl.graph.reader import Reader
 
 _MERGES = {
     "concat": Concatenate(-1),

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from skdl.aliases import Layer, Tensor
-from skdl.graph.operation import Call, Operation, Packed, position_wise, reads, require
+from skdl.graph.operation import Call, Operation, Packed, Value, position_wise, reads, require
 
 if TYPE_CHECKING:
-    from skdl.graph.reader import Reader, Value
+    from skdl.graph.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def inner_axis(axis: Any, rank: int) -> int:
 
 @reads("Identity")
 def _read_identity(reader: Reader, _: Layer, x: Value) -> int:
-    require(hasattr(x, "number"))
+    require(isinstance(x, Value))
     return x.number
 
 
@@ -85,5 +85,5 @@ def _read_index(reader: Reader, _: Layer, x: Value, key: Any) -> int:
 @reads("Concatenate", "ops.Concatenate")
 def _read_concatenation(reader: Reader, layer: Layer, values: list[Value]) -> int:
     require(*(getattr(value, "dtype", None) == "float32" for value in values))
-    require(*(hasattr(value, "number") for value in values))
+    require(*(isinstance(value, Value) for value in values))
     return reader.add(Concatenate(inner_axis(layer.axis, len(values[0].shape))), *values)
