@@ -10,14 +10,17 @@ SUITE ?= $(if $(WORKLOAD),speed,speed extras accuracy)
 # A file's tests stay in one worker, where they share fixtures and compiled programs.
 PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test test-slow lint docs bench
 
 demo: $(STAMP)-skdl
 	$(BIN)/python -m examples.demo
 
 test: $(STAMP)-test
-	KERAS_BACKEND=tensorflow $(PYTEST)
-	KERAS_BACKEND=jax $(PYTEST) tests/engine
+	KERAS_BACKEND=tensorflow $(PYTEST) -m "not slow"
+
+test-slow: $(STAMP)-test
+	KERAS_BACKEND=tensorflow $(PYTEST) -m slow
+	KERAS_BACKEND=jax $(PYTEST) tests/engine tests/differential
 
 lint: $(STAMP)-lint
 	$(BIN)/ruff check

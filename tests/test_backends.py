@@ -4,6 +4,8 @@ import pytest
 
 from tests.estimators.samples import run_python
 
+pytestmark = pytest.mark.slow
+
 EACH_FAMILY = """
     import pickle
 

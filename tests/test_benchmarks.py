@@ -13,6 +13,8 @@ from benchmarks.flops import row_flops, training_flops
 from benchmarks.inputs import Data
 from benchmarks.workloads import WORKLOADS, Network
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng(0)
 TEXTS = ["a good film", "a bad and dull film"] * 10
 LABELS = np.array([1, 0] * 10)

@@ -49,6 +49,7 @@ def test_code_that_cannot_run_here_parses_and_imports_real_names(page):
 
 
 @pytest.mark.skipif("SKDL_DATA" not in os.environ, reason="needs the files in SKDL_DATA")
+@pytest.mark.slow
 def test_the_readmes_search_on_real_data():
     namespace = {}
     exec(blocks(ROOT / "README.md", "py")[0], namespace)

@@ -7,6 +7,8 @@ import pytest
 
 from examples import datasets
 
+pytestmark = pytest.mark.slow
+
 pyplot = pytest.importorskip("matplotlib.pyplot")
 
 DATA = os.environ.get("SKDL_DATA")

@@ -14,6 +14,8 @@ import numpy as np
 from skdl import engine
 from skdl.backend import keras
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(0).normal(size=(16, 6, 2)).astype("float32")
 
 def network(layer):

@@ -20,6 +20,7 @@ FAILURES_BY_ROUNDING = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("cls", ESTIMATORS)
 def test_scikit_learn_checks(cls):

@@ -19,6 +19,8 @@ from sklearn.preprocessing import StandardScaler
 
 from tests.estimators.samples import X, assert_same_fit, classifier, outputs, y
 
+pytestmark = pytest.mark.slow
+
 
 def search_scores(scoring="neg_log_loss", n_jobs=None, memory=None):
     grid = {"learning_rate": [0.01, 0.03], "epochs": [2, 4]}

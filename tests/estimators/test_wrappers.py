@@ -75,6 +75,7 @@ EXPECTED_FAILURES = {
     ("kind", "role"), [(KerasClassifier, "classifiers"), (KerasRegressor, "regressors")]
 )
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_estimator_checks(kind, role):
     estimator = kind(quick_learner, epochs=40, random_state=0, verbose=0)
     ran, failed = set(), {}
