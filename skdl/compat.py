@@ -25,11 +25,15 @@ def origin(tensor: Tensor) -> tuple[Layer, tuple[Any, ...], Config, list[Tensor]
 
 def mask_of(tensor: Tensor) -> Tensor:
     """The mask that Keras hands on with a tensor, or None."""
-    return getattr(tensor, "_keras_mask", None)
+    from keras.src.backend.common.masking import get_keras_mask
+
+    return get_keras_mask(tensor)
 
 
 def attach_mask(tensor: Tensor, mask: Tensor) -> None:
-    tensor._keras_mask = mask
+    from keras.src.backend.common.masking import set_keras_mask
+
+    set_keras_mask(tensor, mask)
 
 
 def layers_within(model: Layer) -> list[Layer]:

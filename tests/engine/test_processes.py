@@ -8,13 +8,13 @@ import pytest
 
 from skdl.backend import keras
 
+pytestmark = pytest.mark.slow
+
 BACKEND = keras.config.backend()
 PRELUDE = """
 import numpy as np
 from skdl import engine
 from skdl.backend import keras
-
-pytestmark = pytest.mark.slow
 
 X = np.random.default_rng(0).normal(size=(16, 6, 2)).astype("float32")
 

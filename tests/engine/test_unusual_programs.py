@@ -273,7 +273,11 @@ class Tracking(layers.Layer):
         penalized_attention,
         cast_with_a_mask,
         smoothly_enlarged,
-        pytest.param(lambda x: Tracking()(x), id="metric_in_a_layer"),
+        pytest.param(
+            lambda x: Tracking()(x),
+            id="metric_in_a_layer",
+            marks=pytest.mark.skipif(not TENSORFLOW, reason="Keras's own fit fails on it"),
+        ),
         pytest.param(lambda x: layers.Multiply()([x, ops.ones((1, 4))]), id="merged_constant"),
     ],
 )
