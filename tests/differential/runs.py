@@ -38,7 +38,9 @@ def run_skdl(program, callbacks, folder, start=0):
     """`start` other than 0 gives the same network other weights and rows."""
     _empty(folder)
     training, validation = _sets(program, start)
-    run = _run_estimator if _suits_an_estimator(program) else _run_engine
+    target = program.objectives[0].target
+    plain = len(program.branches) == len(program.objectives) == 1 and not program.shuffle
+    run = _run_estimator if plain and target in _CLASSIFIED + _REGRESSED else _run_engine
     build = partial(build_model, program, start=start)
     return _observe(*run(program, build, training, validation, callbacks), callbacks, folder)
 
@@ -62,18 +64,10 @@ def run_keras(program, folder, *, fast, nudge=0.0):
         logs = model.fit(x, y, program.batch_size, sample_weight=weights, **options)
     # On JAX, averaged weights share their arrays with the optimizer, and `predict` deletes those.
     model.set_weights(model.get_weights())
-    # As in SciKeras, an estimator's callbacks also attend its predictions.
-    swaps = [each for each in callbacks if isinstance(each, keras.callbacks.SwapEMAWeights)]
-    attending = swaps if _suits_an_estimator(program) else []
-    outputs = model.predict(x, program.batch_size, verbose=0, callbacks=attending)
+    outputs = model.predict(x, program.batch_size, verbose=0)
     if program.objectives[0].target == "label_from_logits" and len(program.objectives) == 1:
         outputs = special.softmax(outputs.astype("float32"), axis=1)
     return _observe(model, logs.history, outputs, callbacks, folder)
-
-
-def _suits_an_estimator(program):
-    plain = len(program.branches) == len(program.objectives) == 1 and not program.shuffle
-    return plain and program.objectives[0].target in _CLASSIFIED + _REGRESSED
 
 
 def _sets(program, start):

@@ -291,3 +291,14 @@ np.testing.assert_allclose(placed.predict(X), plain.predict(X), atol=1e-4)
 @pytest.mark.skipif(keras.config.backend() != "tensorflow", reason="needs tf.distribute")
 def test_a_scope_in_the_build_function_is_honoured():
     run_python(SCOPES)
+
+
+def test_a_prediction_keeps_the_averaged_weights_that_early_stopping_restored():
+    swap = keras.callbacks.SwapEMAWeights(swap_on_epoch=True)
+    stop = keras.callbacks.EarlyStopping("loss", min_delta=1e9, restore_best_weights=True)
+    optimizer = keras.optimizers.SGD(0.1, use_ema=True)
+    wrapper = regressor(
+        lambda: stack(layers.Dense(1)), optimizer=optimizer, callbacks=[swap, stop], epochs=9
+    ).fit(X, y)
+    kernel, bias = wrapper.model_.get_weights()
+    np.testing.assert_allclose(wrapper.predict(X), (X @ kernel + bias).ravel(), atol=1e-5)

@@ -38,7 +38,7 @@ from skdl.estimators.wrappers.options import (
     check_validation_split,
     read_fit_options,
 )
-from skdl.estimators.wrappers.routing import watches_predict
+from skdl.estimators.wrappers.routing import swaps_weights, watches_predict
 from skdl.estimators.wrappers.sharing import claim
 from skdl.estimators.wrappers.storage import StoredWrapper
 from skdl.estimators.wrappers.weights import check_weights, weights_for_loss
@@ -275,10 +275,9 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
         if options is None:
             return finite_outputs(lambda: predict(model, x, size, logits=logits))
         options |= {"batch_size": size or fixed_batch_size(model), "verbose": 0}
-        with (
-            borrowed(self._make_callbacks("predict", options.pop("callbacks"))) as callbacks,
-            keras_predicting(model),
-        ):
+        made = self._make_callbacks("predict", options.pop("callbacks"))
+        attending = [callback for callback in made if not swaps_weights(callback)]
+        with borrowed(attending) as callbacks, keras_predicting(model):
             whole = take_batch(x, np.arange(count_rows(x)))
             outputs = model.predict(whole, callbacks=callbacks, **options)
         return keras.tree.map_structure(_at_least_float32, outputs)

@@ -54,13 +54,19 @@ def check_addresses(parameter: str, value: Any, routed: Collection[str]) -> None
             )
 
 
+def swaps_weights(callback: Any) -> bool:
+    """A fit leaves the averaged weights in the model, so a prediction must not swap them out."""
+    kind = callback if inspect.isclass(callback) else type(callback)
+    return issubclass(kind, keras.callbacks.SwapEMAWeights)
+
+
 def watches_predict(callbacks: Any) -> bool:
     """Whether any of these callbacks, or classes of callbacks, has a hook for predictions."""
     return any(
         getattr(each if inspect.isclass(each) else type(each), hook, None)
         is not getattr(keras.callbacks.Callback, hook)
         for each in keras.tree.flatten(callbacks)
-        if each is not None
+        if each is not None and not swaps_weights(each)
         for hook in _PREDICT_HOOKS
     )
 
