@@ -138,11 +138,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--results", type=Path, default=RESULTS, help="the folder of JSON files")
     parser.add_argument("--chart", type=Path, default=ROOT / "docs" / "images" / "speed.png")
     options = parser.parse_args(argv)
-    speed, extras, gpu, accuracy = (
+    speed, later, extras, gpu, accuracy = (
         read_results(options.results / f"{name}.json")
-        for name in ("speed", "extras", "gpu", "accuracy")
+        for name in ("speed", "later", "extras", "gpu", "accuracy")
     )
-    suites = {"Speed": speed, "Extras": extras, "On a GPU": gpu}
+    suites = {"Speed": speed, "First and later runs": later, "Extras": extras, "On a GPU": gpu}
     if not (accuracy or any(suites.values())):
         parser.error(f"{options.results} holds no results; run python -m benchmarks.speed first")
     timed = [e for results in suites.values() for task in results.values() for e in task.values()]

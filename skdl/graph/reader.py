@@ -37,9 +37,9 @@ def read_model(model: keras.Model) -> Reading | None:
             id(tensor): reader.add(Input(tensor.dtype, tuple(tensor.shape[1:])))
             for tensor in model.inputs
         }
-        outputs = [reader.value(tensor, known) for tensor in model.outputs]
+        outputs = reader.outputs(model, known)
         require(*(output.mask is None for output in outputs))  # Keras's losses would heed it
-    except (Unfamiliar, RecursionError):
+    except Unfamiliar:
         return None
     graph = Graph(tuple(reader.nodes), ()).up_to([output.number for output in outputs])
     for variable in model.variables:  # a layer may have some that it never uses
@@ -150,8 +150,19 @@ class Reader:
         require(name in ELEMENT_WISE and function is keras.activations.get(name))
         return name
 
-    def value(self, tensor: Tensor, known: dict[int, int]) -> Value:
-        """`known` numbers the symbolic tensors of one model that have been read, by their ids."""
+    def outputs(self, model: keras.Model, known: dict[int, int]) -> list[Value]:
+        """`known` numbers the model's symbolic tensors that have been read, by their ids."""
+        waiting = model.outputs[::-1]  # a deep model would exceed Python's limit on recursion
+        while waiting:
+            arguments = () if id(waiting[-1]) in known else compat.origin(waiting[-1])[1:3]
+            unread = [each for each in _tensors_in(arguments) if id(each) not in known]
+            if unread:
+                waiting.append(unread[0])
+            else:
+                self._value(waiting.pop(), known)
+        return [self._value(tensor, known) for tensor in model.outputs]
+
+    def _value(self, tensor: Tensor, known: dict[int, int]) -> Value:
         if id(tensor) not in known:
             layer, args, kwargs, outputs = compat.origin(tensor)
             # Keras hands a `training` that is named in one call on to all later layers.
@@ -160,16 +171,16 @@ class Reader:
             made = self._call(layer, args, kwargs, [compat.mask_of(y) is not None for y in outputs])
             known.update(zip(map(id, outputs), made, strict=True))
         mask = compat.mask_of(tensor)
-        mask_number = None if mask is None else self.value(mask, known).number
+        mask_number = None if mask is None else self._value(mask, known).number
         return Value(known[id(tensor)], tuple(tensor.shape), tensor.dtype, mask_number)
 
     def _values(self, item: Any, known: dict[int, int]) -> Any:
         if isinstance(item, keras.KerasTensor):
-            return self.value(item, known)
+            return self._value(item, known)
         if isinstance(item, dict):
             return {name: self._values(part, known) for name, part in item.items()}
         if isinstance(item, list | tuple):
-            return [self._values(part, known) for part in item] if _holds_tensors(item) else item
+            return [self._values(part, known) for part in item] if _tensors_in(item) else item
         return item
 
     def _call(
@@ -231,7 +242,7 @@ class Reader:
             same = (len(value.shape), value.dtype) == (len(tensor.shape), tensor.dtype)
             require(same, value.mask is None)
         known = {id(tensor): v.number for tensor, v in zip(model.inputs, values, strict=True)}
-        outputs = [self.value(tensor, known) for tensor in model.outputs]
+        outputs = self.outputs(model, known)
         require(*(output.mask is None for output in outputs))
         return [output.number for output in outputs]
 
@@ -242,8 +253,8 @@ class Reader:
         return self._numbers[id(weight)]
 
 
-def _holds_tensors(item: Any) -> bool:
-    return any(isinstance(part, keras.KerasTensor) for part in keras.tree.flatten(item))
+def _tensors_in(item: Nested) -> list[Tensor]:
+    return [part for part in keras.tree.flatten(item) if isinstance(part, keras.KerasTensor)]
 
 
 def _is_unchanged(layer: Layer) -> bool:

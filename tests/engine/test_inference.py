@@ -127,3 +127,11 @@ def test_many_images_are_predicted_on_the_back_end(monkeypatch):
     monkeypatch.setattr("skdl.engine.routes._LARGE_PATCHES", 0)
     monkeypatch.delattr("skdl.engine.inference.run_on_host")
     np.testing.assert_allclose(engine.predict(model, images), expected, atol=1e-5)
+
+
+def test_a_very_deep_model_is_still_read(monkeypatch):
+    source = top = keras.Input((2,))
+    for _ in range(300):
+        top = top + 1.0
+    monkeypatch.delattr("skdl.engine.inference._keras_forward")
+    assert engine.predict(keras.Model(source, top), np.zeros((1, 2))).tolist() == [[300, 300]]
