@@ -177,6 +177,7 @@ def test_weighted_metrics_and_regularizers():
         pytest.param(rnn((9, 2), (9, 2), "rnn", True, "flatten", 4), SERIES, id="series-birnn"),
     ],
 )
+@pytest.mark.slow
 def test_rewritten_layers(build, x):
     compare(build, x, "filled")
 
@@ -186,12 +187,14 @@ def test_rewritten_layers(build, x):
     [(lambda: dense_network((200,), body(8), HEAD), SPARSE), (cnn(WORDS, None, "max"), TEXTS)],
     ids=["sparse", "tokens"],
 )
+@pytest.mark.slow
 def test_rows_that_wait_for_their_updates(build, x, monkeypatch):
     monkeypatch.setattr("skdl.engine.layout._LAZY_COST", 0)
     monkeypatch.setattr("skdl.engine.layout._SMALL_WEIGHT", 0)
     compare(build, x, "filled")
 
 
+@pytest.mark.slow
 def test_one_long_text_overflows_into_its_own_chunk(monkeypatch):
     monkeypatch.setattr("skdl.engine.layout.usual_capacity", lambda *_: 128)
     compare(cnn(WORDS, None, "max"), ragged([3] * 20 + [300] + [4] * 22), "filled")
@@ -222,6 +225,7 @@ def test_a_loss_object(reduction, route):
 
 
 @pytest.mark.filterwarnings("ignore:Layer .* with a mask attached")
+@pytest.mark.slow
 def test_masked_ids_padded_on_the_left():
     def build():
         return stack((8,), layers.Embedding(400, 6, mask_zero=True), layers.LSTM(4))
@@ -377,10 +381,12 @@ GAPPED_SERIES = SERIES * (RNG.random((ROWS, 9, 1)) > 0.3)
         pytest.param(graph((None,), attention, "int32"), FULL_TEXTS, id="attention"),
     ],
 )
+@pytest.mark.slow
 def test_branched_graphs(build, x):
     compare(build, x, "filled")
 
 
+@pytest.mark.slow
 def test_several_tables_that_wait_for_their_updates(monkeypatch):
     monkeypatch.setattr("skdl.engine.layout._LAZY_COST", 0)
     monkeypatch.setattr("skdl.engine.layout._SMALL_WEIGHT", 0)
@@ -404,6 +410,7 @@ def test_a_loss_that_looks_across_rows(build, x):
     ("kind", "x"), [(layers.LSTM, TEXTS), (layers.GRU, SERIES)], ids=["text-lstm", "series-gru"]
 )
 @pytest.mark.filterwarnings("ignore:Layer .* with a mask attached")
+@pytest.mark.slow
 def test_recurrent_dropout(kind, x, monkeypatch):
     """Both sides get the same factors in place of random ones, which differ from gate to gate."""
 
