@@ -1,5 +1,6 @@
 """Names for the types that Keras, its back ends and scikit-learn leave untyped."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -7,6 +8,8 @@ from scipy.sparse import sparray, spmatrix
 
 # An array of NumPy or of the back end, or the stand-in for one while a program is traced.
 Tensor: TypeAlias = Any
+# A traced or compiled function of tensors.
+Function: TypeAlias = Callable[..., list[Tensor]]
 # One input or target: an array, a canonical CSR matrix or `Ragged` ids.
 Source: TypeAlias = Any
 # One of the above, or a list or dict of them.
@@ -21,6 +24,8 @@ Identifier: TypeAlias = Any
 Estimator: TypeAlias = Any
 # X or y as a user gives it. DataFrames and `TokenSequences` are array-like.
 Matrix: TypeAlias = ArrayLike | sparray | spmatrix
+# A pandas or polars DataFrame.
+Frame: TypeAlias = Any
 # X once it is checked: a numeric array, a canonical CSR matrix or `TokenSequences`.
 Features: TypeAlias = Any
 # An array, Series or DataFrame with a row for each point in time.

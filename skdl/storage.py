@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT_KEY = "_skdl_format"
 
 

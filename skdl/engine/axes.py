@@ -86,6 +86,8 @@ def free_axes(graph: Graph, shapes: Sequence[Shape], fixed_weights: Collection[i
             tie(_FIXED, *(("ids", source) for source in node.inputs))
         if operation.width == "same":
             tie(number, *node.inputs)
+        elif operation.width == "picked":
+            tie(_FIXED, number)
         elif operation.width == "fixed" or isinstance(operation, Embedding):
             tie(_FIXED, *node.inputs, *[number] * (operation.width == "fixed"))
         for position, weight in enumerate(node.weights):

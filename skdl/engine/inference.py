@@ -50,7 +50,7 @@ def predict(
 ) -> Nested:
     """`model.predict(x)`. `batch_size` matters only to models whose rows may interact.
 
-    With `logits`, the values before the sigmoid or softmax of the last layer, which must be dense.
+    With `logits`, the values before the sigmoid or softmax that ends the model.
     """
     known = _learn(model)
     if (reading := known.reading) and (sources := inputs_for(model, reading.graph, x)):
@@ -161,6 +161,8 @@ def _predict_logits(model: keras.Model, x: Nested, batch_size: int | None) -> np
             with private_random_state():
                 _bodies[model] = keras.Model(inputs_of(model), last.input)
         features = predict(_bodies[model], x, batch_size)
+        if isinstance(last, keras.layers.Activation):
+            return features
         return features @ ops.convert_to_numpy(last.kernel) + (
             view(last.bias) if last.use_bias else 0
         )

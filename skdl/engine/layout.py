@@ -25,7 +25,7 @@ from skdl.graph.rows import Ragged
 
 # Up to here compiling costs more than the arithmetic wasted on spare units.
 _SMALL_DENSE_INPUT = 2**23
-_NARROW_DENSE_INPUT = 64
+_NARROW_DENSE_INPUT = 16
 _SMALL_WEIGHT = 2**17
 # Updating a row lazily costs about as much as updating this many with the rest.
 _LAZY_COST = 12
@@ -106,7 +106,7 @@ class Layout:
         if not plain or not _NARROW_DENSE_INPUT < width <= _SMALL_DENSE_INPUT / x.shape[0]:
             return None
         self.feeds[inputs[0]] = replace(self.feeds[inputs[0]], width=bucket(width, 2))
-        return Resize(width, bucket(width, 2))  # as for the vocabularies of a search's folds
+        return Resize(width, bucket(width, 2))  # folds differ in their words and categories
 
     def _hidden(self, axis: Axis, width: int) -> Resize | None:
         nodes = self._reading.graph.nodes

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 import skdl
-from skdl.aliases import Nested, Tensor
+from skdl.aliases import Function, Nested, Tensor
 from skdl.backend import keras
 from skdl.engine import store
 from skdl.engine.drivers import driver
@@ -27,7 +27,6 @@ _VARIABLES = ("XLA_FLAGS", "TF_XLA_FLAGS", "TF_NUM_INTRAOP_THREADS", "PJRT_NPROC
 _PLACES = re.compile(r'^#loc.*\n?| loc\((#\w+|unknown|".*?")\)', re.MULTILINE)
 _NAMES = re.compile(r"(?<!custom_call )@[\w.$-]+")
 
-Function = Callable[..., list[Tensor]]
 _lock = threading.Lock()
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from skdl.aliases import Nested, Tensor
+from skdl.aliases import Function, Nested, Tensor
 from skdl.backend import keras
 from skdl.engine import programs
 from skdl.engine.batches import Chunk, ShortBatch, cut_epoch, read_ahead
@@ -43,7 +43,7 @@ class Session:
         self._description = repr((network, training))
         self._limit = _step_limit(repr((self._description, plan.batch_size, layout.feeds)))
         self._settings = _numeric_settings(steps, plan)
-        self._programs: dict[object, programs.Function] = {}
+        self._programs: dict[object, Function] = {}
         self._zeros = [
             driver.to_device(np.zeros(variable.shape, variable.dtype))
             for variable in steps.model.metrics_variables
@@ -134,7 +134,7 @@ class Session:
             np.array(chunk.steps, np.int32),
         )
 
-    def _loop(self, arguments: Nested, training: bool) -> programs.Function:
+    def _loop(self, arguments: Nested, training: bool) -> Function:
         """The user's own code has no description, so its trace stands in for one."""
         steps, (carry, _, batch, _) = self.steps, arguments
         key = training, *(array.shape for array in keras.tree.flatten(batch))
@@ -173,7 +173,7 @@ class Session:
         outputs = [driver.to_host(each)[:rows] for each in outputs]
         return self._totals, outputs, targets, self._settings.units
 
-    def _scorer(self, scoring: Nested) -> programs.Function:
+    def _scorer(self, scoring: Nested) -> Function:
         if (rows := len(scoring[1][0])) not in self._programs:
             trace = repr(programs.fingerprint(self.steps.score_apart, scoring))
             self._programs[rows] = programs.find(trace, lambda: self.steps.score_apart, scoring)

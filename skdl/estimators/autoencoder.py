@@ -48,7 +48,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
 
     _encoder = BuiltOnFirstUse()
     _decoder = BuiltOnFirstUse()
-    _predicting = ("_network", "_encoder", "_decoder")
+    _predicting = ("_predictor", "_encoder", "_decoder")
 
     def fit(
         self,
@@ -175,14 +175,14 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         x = self._network_input(data.X)
         return engine.Rows(x, x, data.weights)
 
-    def _build(self, X: Features, body: Body) -> tuple[keras.Model, Identifier]:
+    def _build(self, data: Data, bodies: list[Body]) -> tuple[list[keras.Model], Identifier]:
         from skdl.estimators.compiling import check_loss
         from skdl.networks import Head, autoencoder_network
 
         code = check_integer("n_components", self.n_components, 1, MAX_UNITS)
         head = Head(len(self._offset), "sigmoid" if self._is_bernoulli() else "linear")
         loss = "mean_squared_error" if is_auto(self.loss) else check_loss(self.loss)
-        return autoencoder_network(X.shape[1:], body, head, code), loss
+        return [autoencoder_network(data.X.shape[1:], bodies[0], head, code)], loss
 
     def _target_units(self) -> tuple[np.ndarray, np.ndarray]:
         return self._offset, np.array(self._scale, np.float32)
@@ -199,6 +199,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         flatten = layers.Flatten(data_format="channels_last", **full)
         whole = [flatten, to_scaled, *network.layers[1:], from_scaled]
         return {
+            "_predictor": network,
             "_encoder": encoder,
             "_decoder": keras.Sequential([keras.Input(encoder.output.shape[1:]), *after_code]),
             "model_": keras.Sequential(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -16,6 +17,7 @@ from skdl.checks import check_integer
 from skdl.engine import Plan, Progress
 from skdl.estimators.defaults import Defaults
 from skdl.estimators.inputs import Data, Request, engine_input
+from skdl.estimators.members import Run, member_seeds, side_by_side
 from skdl.estimators.parameters import is_auto, stops_early, validation_share
 from skdl.estimators.storage import StoredNetwork
 from skdl.estimators.trainable import TrainableEstimator
@@ -41,7 +43,7 @@ _RUN_PARAMETERS = {
 class Network(StoredNetwork, TrainableEstimator["Settings"]):
     layers: int | Auto = "auto"
     units: int | Sequence[int] | Auto = "auto"
-    activation: Identifier = "relu"
+    activation: Identifier = "auto"
     dropout: float | Auto = "auto"
     batch_norm: bool | Auto = "auto"
     weight_decay: float | Auto = "auto"
@@ -65,7 +67,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
     verbose: int = 0
 
     _min_layers: ClassVar[int] = 0
-    _private_state = ("_network", "_packed", "_objective")
+    _private_state = ("_network", "_others", "_predictor", "_packed", "_objective")
 
     @abstractmethod
     def _defaults(self, X: Features) -> Defaults: ...
@@ -79,8 +81,8 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         """As `_encode`, with weights of any size."""
 
     @abstractmethod
-    def _build(self, X: Features, body: Body) -> tuple[keras.Model, Identifier]:
-        """The network and its loss."""
+    def _build(self, data: Data, bodies: list[Body]) -> tuple[list[keras.Model], Identifier]:
+        """A network for each body, and their loss."""
 
     def _metrics(self) -> list[Identifier]:
         from skdl.estimators.metrics import keras_metrics
@@ -145,36 +147,40 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         if not continues:
             self._learn_target(data)
         holds_out = request.validation is None and not request.partial
-        settings = resolve(self, self._defaults(data.X), self._min_layers, holds_out)
+        defaults = self._defaults(data.X)
+        if continues or request.partial:
+            defaults = replace(defaults, members=len(self._trained_models()) if continues else 1)
+        settings = resolve(self, defaults, self._min_layers, holds_out)
         if continues:
             self._resume(settings)
         else:
-            self._start(data.X, settings)
+            self._start(data, settings)
         return settings
 
-    def _start(self, X: Features, settings: Settings) -> None:
+    def _start(self, data: Data, settings: Settings) -> None:
         from skdl.backend import private_random_state
         from skdl.estimators import compiling
         from skdl.estimators.settings import network_settings
         from skdl.networks import Body
 
-        body = Body(
-            settings.units, settings.activation, settings.dropout, settings.batch_norm, self._seed
-        )
+        shared = settings.units, settings.activation, settings.dropout, settings.batch_norm
+        seeds = member_seeds(self._seed, settings.members)
         with private_random_state():
-            self._network, loss = self._build(X, body)
-            optimizer = compiling.make_optimizer(
-                self.optimizer, settings.learning_rate, settings.default_rate, settings.weight_decay
-            )
-            optimizer = compiling.with_loss_scaling(optimizer)
-            self._network.compile(optimizer, loss, metrics=self._metrics() or None)
+            networks, loss = self._build(data, [Body(*shared, s, len(seeds) > 1) for s in seeds])
+            self._network, self._others = networks[0], tuple(networks[1:])
+            for network in networks:
+                optimizer = compiling.make_optimizer(
+                    self.optimizer, settings.learning_rate, settings.adam, settings.weight_decay
+                )
+                optimizer = compiling.with_loss_scaling(optimizer)
+                network.compile(optimizer, loss, metrics=self._metrics() or None)
         self._built_with = self._model_parameters()
         self._custom_objects = list(
             compiling.custom_objects(self.activation, self.optimizer, self.loss, self.metrics)
         )
         self.settings_ = {
             **network_settings(settings, self._network.optimizer),
-            **self._family_settings(X),
+            **self._family_settings(data.X),
             **({"loss": loss} if is_auto(self.loss) else {}),
         }
         self.history_ = {}
@@ -193,7 +199,8 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
                 "was built. Set the old value again, or call fit with warm_start=False."
             )
         if settings.learning_rate is not None:
-            self._network.optimizer.learning_rate = settings.learning_rate
+            for network in self._trained_models():
+                network.optimizer.learning_rate = settings.learning_rate
 
     def _model_parameters(self) -> dict[str, list[Any]]:
         from skdl.estimators.compiling import summary
@@ -209,9 +216,9 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
             return rows
         return _divide_weights(rows, rows.weights.mean(dtype=np.float64))
 
-    def _with_relative_weights(self, rows: Rows, partial: bool) -> Rows:
+    def _with_relative_weights(self, rows: Rows, goes_on: bool) -> Rows:
         """Weights of mean one, so that only their ratios matter, also across `partial_fit`s."""
-        total, count = getattr(self, "_weights_seen", (0.0, 0)) if partial else (0.0, 0)
+        total, count = getattr(self, "_weights_seen", (0.0, 0)) if goes_on else (0.0, 0)
         size = rows.x.shape[0]
         total += size if rows.weights is None else float(rows.weights.sum(dtype=np.float64))
         self._weights_seen: tuple[float, int] = total, count + size
@@ -223,16 +230,15 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
     def _plan(self, rows: Rows, request: Request, settings: Settings, *, validates: bool) -> Plan:
         from skdl.estimators.metrics import read_monitor
 
-        partial = request.partial
-        stops = not partial and stops_early(self, validates)
+        stops = not request.partial and stops_early(self, validates)
         monitor = read_monitor(self.metrics, self.monitor)
         return Plan(
-            epochs=1 if partial else settings.epochs,
+            epochs=1 if request.partial else settings.epochs,
             first_epoch=self.n_iter_,
             batch_size=settings.batch_size,
             seed=self._seed,
             shuffle=settings.shuffle,
-            cosine=settings.cosine and not partial,
+            cosine=settings.cosine and not request.partial,
             patience=settings.patience if stops else None,
             monitor=monitor.log if stops else "val_loss",
             maximize=monitor.maximize,
@@ -242,7 +248,13 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         )
 
     def _train(
-        self, rows: Rows, validation: Rows | None, plan: Plan, request: Request, settings: Settings
+        self,
+        rows: Rows,
+        validation: Rows | None,
+        plan: Plan,
+        request: Request,
+        settings: Settings,
+        checked: Data,
     ) -> Progress:
         from skdl.estimators.kept_epoch import KeptEpoch
         from skdl.estimators.settings import run_settings
@@ -251,11 +263,27 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         self.settings_ = getattr(self, "settings_", {}) | used
         kept = KeptEpoch(self._network, plan.callbacks) if plan.callbacks else None
         plan = replace(plan, on_epoch=kept.note if kept else None)
-        progress = super()._train(rows, validation, plan, request, settings)
+        first = partial(super()._train, rows, validation, request=request, settings=settings)
+        others = self._other_runs(rows, validation, settings, checked)
+        progress = side_by_side(lambda plan: first(plan, checked=checked), others, plan)
         best = kept.find(progress.best_epoch) if kept else progress.best_epoch
         self.best_epoch_ = best and self.n_iter_ + best
         self.n_iter_ += progress.epochs
         return progress
+
+    def _other_runs(
+        self, rows: Rows, validation: Rows | None, settings: Settings, data: Data
+    ) -> list[Run]:
+        from skdl.estimators.fitting import train_quietly
+        from skdl.estimators.splitting import hold_out
+
+        count, share = len(self._others), settings.validation_split
+        splits = [(rows, validation)] * count
+        if count and share:
+            whole = replace(rows, index=None)
+            splits = hold_out(whole, share, self._seed, self._strata(data), count + 1)[1:]
+        pairs = zip(self._others, splits, strict=True)
+        return [partial(train_quietly, self, network, *split) for network, split in pairs]
 
     def _checked_input(self, X: Matrix) -> Source:
         return self._network_input(self._checked_rows(X))

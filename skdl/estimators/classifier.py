@@ -26,7 +26,7 @@ from skdl.estimators.labels import (
 )
 from skdl.estimators.losses import compares_classes, needs_both_classes
 from skdl.estimators.parameters import is_auto, name_of
-from skdl.estimators.supervised import SupervisedNetwork
+from skdl.estimators.supervised import MOST_GUIDES, SupervisedNetwork
 
 if TYPE_CHECKING:
     from skdl.estimators.metrics import Outputs
@@ -109,13 +109,35 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
                     "class_weight is undefined for a multilabel y. Use sample_weight instead."
                 )
             return label_codes(y, self._no_and_yes).astype(np.uint8), weights
-        codes = label_codes(y, self.classes_)
-        if self.class_weight is not None:
-            by_label = weights_by_label(self.class_weight, self.classes_, y, training)
-            weights = by_label if weights is None else weights * by_label
+        codes, weights = label_codes(y, self.classes_), self._row_weights(data, training)
         if self._network.output.shape[1] == 1:
             return codes[:, None].astype(np.float32), weights
         return codes if self._wants_codes() else one_hot(codes, count), weights
+
+    def _guides(self, y: np.ndarray, *, reset: bool) -> np.ndarray:
+        if y.ndim == 2:
+            return (y[:, :MOST_GUIDES] == y.max()).astype(np.float32)
+        if reset:
+            labels, counts = np.unique(y, return_counts=True)
+            common = labels[np.argsort(-counts, kind="stable")]
+            self._guide_labels = common[: 1 if len(labels) == 2 else MOST_GUIDES]
+        return (y[:, None] == self._guide_labels).astype(np.float32)
+
+    def _usual_output(self, data: Data) -> np.ndarray:
+        """The logits of the classes' shares."""
+        if self._no_and_yes is not None:
+            yes = label_codes(data.y, self._no_and_yes).sum(axis=0)
+            return np.log((yes + 1) / (len(data.y) - yes + 1))
+        weights = self._row_weights(data, data)
+        counts = np.bincount(label_codes(data.y, self.classes_), weights, len(self.classes_))
+        logs = np.log(counts + counts.sum() / len(data.y))
+        return np.diff(logs) if self._head()[0].units < len(logs) else logs - logs.mean()
+
+    def _row_weights(self, data: Data, training: Data) -> np.ndarray | None:
+        if self.class_weight is None:
+            return data.weights
+        by_label = weights_by_label(self.class_weight, self.classes_, data.y, training)
+        return by_label if data.weights is None else data.weights * by_label
 
     def _wants_codes(self) -> bool:
         deciding = self._wanted_metrics() if is_auto(self.loss) else [self.loss]

@@ -11,6 +11,7 @@ from skdl.estimators.base import Auto
 from skdl.estimators.classifier import NetworkClassifier
 from skdl.estimators.defaults import Defaults, cnn_defaults
 from skdl.estimators.documentation import documented
+from skdl.estimators.inputs import Data
 from skdl.estimators.parameters import auto
 from skdl.estimators.regressor import NetworkRegressor
 from skdl.estimators.shapes import spatial_shape
@@ -45,11 +46,12 @@ class _CNN(SupervisedNetwork):
     def _family_settings(self, X: Features) -> Config:
         return super()._family_settings(X) | self._layout(X)
 
-    def _assemble(self, X: Features, source: Tokens | Shape, body: Body, head: Head) -> keras.Model:
+    def _assemble(self, data: Data, bodies: list[Body], head: Head) -> list[keras.Model]:
         from skdl.networks import convolutional_network
 
+        X, source = data.X, self._source(data.X)
         shape = spatial_shape(self, X, takes_images=True)
-        return convolutional_network(source, body, head, shape=shape, **self._layout(X))
+        return [convolutional_network(source, body, head, shape=shape, **self._layout(X)) for body in bodies]
 
 
 @documented

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skdl.aliases import Identifier
+from skdl.aliases import Config, Identifier
 from skdl.backend import keras
 from skdl.checks import suggest
 from skdl.estimators.keras_copies import is_own, own_code, rebuilt
@@ -17,6 +17,7 @@ MODULES = {
     "metrics": keras.metrics,
     "optimizer": keras.optimizers,
 }
+_ADAMS = ("adam", "adamw")
 # Keras picks the meaning of these when it sees the targets.
 _METRIC_SHORTHANDS = ("accuracy", "acc", "crossentropy", "ce")
 
@@ -44,15 +45,16 @@ def check_identifier(parameter: str, value: Identifier) -> Identifier:
 
 
 def make_optimizer(
-    optimizer: Identifier, learning_rate: Any, default_rate: float, weight_decay: float | None
+    optimizer: Identifier, learning_rate: Any, adam: Config, weight_decay: float | None
 ) -> keras.Optimizer:
-    """A fresh optimizer. An instance keeps each setting that is not given."""
+    """A fresh optimizer. An instance keeps each setting that is not given.
+
+    `adam` holds the settings that suit the input, for an Adam that is given by name.
+    """
     prototype = keras.optimizers.get(check_identifier("optimizer", optimizer))
-    config = {}
+    config = dict(adam if isinstance(optimizer, str) and optimizer.lower() in _ADAMS else {})
     if learning_rate is not None:
         config["learning_rate"] = learning_rate
-    elif isinstance(optimizer, str) and optimizer.lower() in ("adam", "adamw"):
-        config["learning_rate"] = default_rate
     if weight_decay or (weight_decay == 0 and not isinstance(prototype, keras.optimizers.AdamW)):
         config["weight_decay"] = weight_decay or None
     elif weight_decay == 0:

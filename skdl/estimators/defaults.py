@@ -6,8 +6,8 @@ Values that shape a compiled program come from a short ladder, so that folds sti
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeVar
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ Number = TypeVar("Number", int, float)
 Kind = Literal["table", "sparse", "tokens", "series", "image"]
 
 # A sparse matrix this narrow is a table with one-hot columns, not a bag of words.
-_WIDEST_SPARSE_TABLE = 500
+WIDEST_SPARSE_TABLE = 500
 # With fewer rows, a tenth of them is too few to judge by and too many to spare.
 _FEWEST_ROWS_TO_HOLD_OUT = 300
 _FEW_CLASSES = 10
@@ -47,6 +47,40 @@ class Defaults:
     patience: int = 10
     kernel_size: int = 3
     pooling: str = "max"
+    activation: str = "relu"
+    beta_2: float = 0.999
+    members: int = 1
+
+    def plain(self) -> Self:
+        """Without all that a textbook network lacks."""
+        off = {"dropout": 0.0, "batch_norm": False, "weight_decay": 0.0, "members": 1}
+        return replace(self, activation="relu", beta_2=0.999, **off)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class TableRecipe:
+    """The constants of the rules for tables, which `benchmarks.search_defaults` varies."""
+
+    units: int = 128
+    layers: int = 3
+    activation: str = "silu"
+    learning_rate: float = 0.006
+    beta_2: float = 0.95
+    dropout: float = 0.1
+    weight_decay: float = 0.15
+    steps: int = 4000
+    most_epochs: int = 150
+    members: int = 2
+    slopes: int = 16
+    jumps: int = 8
+    dim: int = 4
+    embedded_columns: int = 32
+    start: float = 0.0
+    linear: bool = False
+    batch: int = 128
+
+
+TABLE = TableRecipe()
 
 
 def _blend(size: int, points: dict[int, float]) -> float:
@@ -89,11 +123,30 @@ def _bag_of_words_defaults(job: Job) -> Defaults:
     )
 
 
+def table_defaults(job: Job) -> Defaults:
+    recipe = TABLE
+    size = _nearest(_blend(job.rows, {500: 32, 2000: 64, 8000: 128}) * recipe.batch / 128, (16, 32, 64, 128, 256, 512))
+    epochs = min(max(round(recipe.steps / math.ceil(job.rows / size)), 10), recipe.most_epochs)
+    return Defaults(
+        units=(recipe.units,) * recipe.layers,
+        activation=recipe.activation,
+        learning_rate=recipe.learning_rate,
+        beta_2=recipe.beta_2,
+        dropout=recipe.dropout,
+        weight_decay=recipe.weight_decay,
+        early_stopping=job.rows >= 50,
+        patience=max(epochs // 3, 10),
+        members=recipe.members,
+        batch_size=size,
+        epochs=epochs,
+    )
+
+
 def dense_defaults(job: Job) -> Defaults:
     if job.kind == "tokens":
         length = _length(job, 128, steps=1500, fewest=4, most=10)
         return Defaults(units=(128,), learning_rate=0.005, dropout=0.5, **length)
-    if job.kind == "sparse" and job.row_size > _WIDEST_SPARSE_TABLE:
+    if job.kind == "sparse":
         return _bag_of_words_defaults(job)
     wide = job.row_size > 256
     return Defaults(

@@ -15,8 +15,8 @@ layers : int or "auto", default="auto"
     and otherwise suits the input.
 units : int, sequence of int or "auto", default="auto"
     Width of the hidden layers (filters, in a CNN): one number for all, or one for each.
-activation : str or callable, default="relu"
-    The hidden layers' Keras activation.
+activation : str or callable, default="auto"
+    The hidden layers' Keras activation. "auto" is "silu" on tables, and otherwise "relu".
 dropout : float or "auto", default="auto"
     Share of activations dropped in training: after each dense layer, or before the output
     layer of a CNN or recurrent network. Embeddings get the same in a recurrent network, and half
@@ -71,6 +71,9 @@ random_state : int, RandomState, Generator or None, default=None
     Seeds the weights, the order of the rows, dropout and the validation split.
 verbose : int, default=0
     1 shows a progress bar with the loss.
+members : int or "auto", default="auto"
+    Number of networks that are trained side by side and averaged. Each holds out other rows.
+    "auto" suits the input, and is 1 once you set `epochs` or `callbacks`.
 embedding_dim : int or "auto", default="auto"
     Size of a word's embedding. "auto" is that of the pretrained vectors, or 64 without any.
 train_embeddings : bool, default=True
@@ -139,7 +142,7 @@ def with_fit_arguments(method: Method) -> Method:
 def documented(cls: Estimator) -> Estimator:
     """Complete a class's docstring with its parameters and fitted attributes."""
     entries = [_ENTRIES[field.name] for field in fields(cls)]
-    parameters = "\n".join(entries).replace('"relu"', f'"{cls.activation}"')
+    parameters = "\n".join(entries).replace('callable, default="auto"', f'callable, default="{cls.activation}"')
     attributes = _ATTRIBUTES.lstrip() + _CLASSES * hasattr(cls, "predict_proba")
     sections = f"Parameters\n----------\n{parameters}\n\nAttributes\n----------\n{attributes}"
     cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{sections}"

@@ -40,18 +40,18 @@ def draw_seed(random_state: Any) -> int:
 
 
 @contextmanager
-def all_or_nothing(estimator: BaseEstimator, continued: keras.Model | None) -> Iterator[None]:
-    """If the block fails, put back the estimator's attributes and the model it was training."""
+def all_or_nothing(estimator: BaseEstimator, continued: list[keras.Model]) -> Iterator[None]:
+    """If the block fails, put back the estimator's attributes and the models it was training."""
     check_not_forked()
     attributes = dict(vars(estimator))
-    state = None if continued is None else pack_state(continued)
+    states = list(map(pack_state, continued))
     try:
         yield
     except BaseException:
         vars(estimator).clear()
         vars(estimator).update(attributes)
-        if state is not None:
-            restore_state(continued, state)
+        for model, state in zip(continued, states, strict=True):
+            restore_state(model, state)
         raise
 
 
@@ -74,13 +74,6 @@ def run_training(
     `X`, `y`, `sample_weight` and the `given` validation rows are the arguments of `fit`, for
     scikit-learn's callbacks to score.
     """
-    folder = _memory_folder(estimator.memory)
-    if folder and not isinstance(estimator.random_state, Integral):
-        explain_no_reuse("random_state is not an integer")
-        folder = None
-    # Short batches are padded, so one far beyond the data would cost time and memory for nothing.
-    whole = bucket(max(count_rows(each.x) for each in (rows, validation or rows)), 2)
-    plan = replace(plan, batch_size=min(plan.batch_size, max(whole, _SMALL_BATCH)))
     training = Data(X, y, sample_weight)
     if sklearn_callbacks(estimator):
         training = replace(training, weights=check_sample_weight(sample_weight, count_rows(rows.x)))
@@ -93,7 +86,21 @@ def run_training(
             stops = [listener(logs, update_model) for listener in listeners]
             return any(stops)
 
-        return train(model, rows, replace(plan, on_epoch=on_epoch), validation, folder)
+        return train_quietly(estimator, model, rows, validation, replace(plan, on_epoch=on_epoch))
+
+
+def train_quietly(
+    estimator: BaseEstimator, model: keras.Model, rows: Rows, validation: Rows | None, plan: Plan
+) -> Progress:
+    """The same without progress reports."""
+    folder = _memory_folder(estimator.memory)
+    if folder and not isinstance(estimator.random_state, Integral):
+        explain_no_reuse("random_state is not an integer")
+        folder = None
+    # Short batches are padded, so one far beyond the data would cost time and memory for nothing.
+    whole = bucket(max(count_rows(each.x) for each in (rows, validation or rows)), 2)
+    plan = replace(plan, batch_size=min(plan.batch_size, max(whole, _SMALL_BATCH)))
+    return train(model, rows, plan, validation, folder)
 
 
 def _memory_folder(memory: Any) -> Path | None:

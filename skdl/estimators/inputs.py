@@ -17,7 +17,8 @@ from skdl.text.sequences import TokenSequences
 
 _TEXT_REMEDY = (
     "X holds strings, but a network needs numbers. In a Pipeline, put SequenceVectorizer, "
-    "GloveVectorizer or TfidfVectorizer before it for text, or OneHotEncoder for categories."
+    "GloveVectorizer or TfidfVectorizer before it for text. A dense network also takes a "
+    "DataFrame with strings, unless plain=True."
 )
 
 
@@ -57,17 +58,18 @@ def require_target(estimator: BaseEstimator, y: Any) -> None:
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
 
 
-def check_input(estimator: BaseEstimator, X: Any, *, reset: bool) -> Features:
+def check_input(estimator: BaseEstimator, X: Any, *, reset: bool, gaps: bool = False) -> Features:
     """X as a numeric array, a canonical CSR matrix or `TokenSequences`. X is never changed.
 
-    With `reset`, notes on the estimator what X looks like. Without, holds X to that.
+    With `reset`, notes on the estimator what X looks like. Without, holds X to that. With
+    `gaps`, X may hold NaN.
     """
     is_tokens = isinstance(X, TokenSequences)
     if reset:
         estimator._vocabulary = (X.vocabulary_size, X.fingerprint) if is_tokens else None
     if is_tokens or estimator._vocabulary is not None:
         return _check_tokens(estimator, X)
-    X = _check_numbers(estimator, X, reset)
+    X = _check_numbers(estimator, X, reset, gaps)
     if reset:
         estimator._row_shape = X.shape[1:]
     elif X.shape[1:] != estimator._row_shape:
@@ -108,16 +110,15 @@ def check_same_rows(X: Features, y: Any, names: str = "X and y") -> None:
         )
 
 
-def _check_numbers(estimator: BaseEstimator, X: Any, reset: bool) -> Features:
+def _check_numbers(estimator: BaseEstimator, X: Any, reset: bool, gaps: bool) -> Features:
     if not reset and _is_as_fitted(estimator, X):
         return X
     takes_sparse = estimator.__sklearn_tags__().input_tags.sparse
+    options = {"allow_nd": True, "ensure_all_finite": "allow-nan" if gaps else True}
     try:
-        X = validate_data(
-            estimator, X, reset=reset, accept_sparse=takes_sparse and "csr", allow_nd=True
-        )
+        X = validate_data(estimator, X, reset=reset, accept_sparse=takes_sparse and "csr", **options)
         if X.dtype.kind == "O":
-            X = check_array(X, dtype=np.float64, allow_nd=True, input_name="X")
+            X = check_array(X, dtype=np.float64, input_name="X", **options)
     except np.exceptions.DTypePromotionError as error:
         raise ValueError(
             "X has columns that are not numbers, such as dates. Encode or drop them first."

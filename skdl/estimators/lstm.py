@@ -11,6 +11,7 @@ from skdl.estimators.base import Auto
 from skdl.estimators.classifier import NetworkClassifier
 from skdl.estimators.defaults import Defaults, lstm_defaults
 from skdl.estimators.documentation import documented
+from skdl.estimators.inputs import Data
 from skdl.estimators.parameters import auto, is_plain
 from skdl.estimators.regressor import NetworkRegressor
 from skdl.estimators.shapes import spatial_shape
@@ -36,7 +37,7 @@ class _Recurrent(SupervisedNetwork):
     def _views(self) -> dict[str, keras.Model]:
         from skdl.networks.recurrent import declare_masking
 
-        for layer in self._network.layers:
+        for layer in (layer for network in self._trained_models() for layer in network.layers):
             declare_masking(layer)  # a config does not record it, so a pickle loses it
         return super()._views()
 
@@ -52,12 +53,13 @@ class _Recurrent(SupervisedNetwork):
     def _family_settings(self, X: Features) -> Config:
         return super()._family_settings(X) | self._layout(X)
 
-    def _assemble(self, X: Features, source: Tokens | Shape, body: Body, head: Head) -> keras.Model:
+    def _assemble(self, data: Data, bodies: list[Body], head: Head) -> list[keras.Model]:
         from skdl.networks.recurrent import CELLS, recurrent_network
 
+        X, source = data.X, self._source(data.X)
         shape = spatial_shape(self, X, takes_images=False)
         cell = check_choice("cell", self.cell, CELLS)
-        return recurrent_network(source, body, head, shape=shape, cell=cell, **self._layout(X))
+        return [recurrent_network(source, body, head, shape=shape, cell=cell, **self._layout(X)) for body in bodies]
 
 
 @documented

@@ -7,6 +7,7 @@ from skdl.aliases import Estimator
 from skdl.checks import check_flag, check_number
 
 MAX_LAYERS = 200
+MAX_MEMBERS = 100
 MAX_UNITS = 1_000_000
 _VALIDATION_SHARE = 0.1
 

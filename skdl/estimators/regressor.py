@@ -15,7 +15,7 @@ from skdl.checks import check_flag, check_number
 from skdl.estimators.inputs import Data, Request
 from skdl.estimators.losses import BERNOULLI, LOGARITHMIC, PERCENTAGE, ignores_shifts
 from skdl.estimators.parameters import is_auto, name_of
-from skdl.estimators.supervised import SupervisedNetwork
+from skdl.estimators.supervised import MOST_GUIDES, SupervisedNetwork
 from skdl.estimators.targets import level_and_spread, standardised
 
 if TYPE_CHECKING:
@@ -106,24 +106,33 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
 
         return Head(len(self._scale), **self._head_options), "mean_squared_error"
 
+    def _guides(self, y: np.ndarray, *, reset: bool) -> np.ndarray:
+        columns = y.reshape(len(y), -1)[:, :MOST_GUIDES]
+        if reset:
+            self._guide_units = level_and_spread(columns)
+        return standardised(columns, *self._guide_units)
+
+    def _usual_output(self, data: Data) -> np.ndarray:
+        return np.zeros(len(self._scale))
+
     def _target_units(self) -> tuple[np.ndarray, np.ndarray]:
         return self._offset.astype(np.float32), self._scale.astype(np.float32)
 
-    def _views(self) -> dict[str, keras.Model]:
+    def _in_user_units(self, predictor: keras.Model) -> keras.Model:
         from skdl.backend import keras, ops
 
-        network = self._network
+        network = super()._in_user_units(predictor)
         if not self._offset.any() and (self._scale == 1).all():
             # Compiled, its file would name a loss that only skdl has.
             bare = self._is_quantile()
-            return {"model_": keras.Model(network.input, network.output) if bare else network}
+            return keras.Model(network.input, network.output) if bare else network
         output, scale = network.output, self._scale.tolist()[0]
         if len(self._scale) > 1:  # under channels_first, Rescaling takes several for an image's
             output, scale = ops.multiply(output, self._scale.astype(output.dtype)), 1.0
         to_units = keras.layers.Rescaling(
             scale, self._offset.tolist(), name="units", dtype=output.dtype
         )
-        return {"model_": keras.Model(network.input, to_units(output))}
+        return keras.Model(network.input, to_units(output))
 
 
 def _start_at(level: np.ndarray, *, positive: bool) -> Config:

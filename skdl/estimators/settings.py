@@ -1,7 +1,7 @@
 """Checks the shared parameters, and fills in those that are "auto"."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from skdl.estimators.compiling import check_activation, has_own_schedule
 from skdl.estimators.defaults import Defaults
 from skdl.estimators.parameters import (
     MAX_LAYERS,
+    MAX_MEMBERS,
     MAX_UNITS,
     as_list,
     auto,
@@ -31,7 +32,8 @@ class Settings:
     batch_norm: bool
     weight_decay: float | None  # None leaves it to the optimizer
     learning_rate: float | None
-    default_rate: float
+    adam: Config
+    members: int
     epochs: int
     batch_size: int
     shuffle: bool
@@ -44,20 +46,21 @@ class Settings:
 
 def resolve(estimator: Estimator, defaults: Defaults, min_layers: int, holds_out: bool) -> Settings:
     if is_plain(estimator):
-        defaults = replace(defaults, dropout=0.0, batch_norm=False, weight_decay=0.0)
+        defaults = defaults.plain()
     own_optimizer = not isinstance(estimator.optimizer, str)
     decay = None if own_optimizer else defaults.weight_decay or None
     rate, share = estimator.learning_rate, validation_share(estimator, defaults.early_stopping)
     return Settings(
         units=_widths(estimator, defaults.units, min_layers),
-        activation=check_activation(estimator.activation),
+        activation=auto(estimator, "activation", defaults.activation, lambda _, v: check_activation(v)),
         dropout=auto(estimator, "dropout", defaults.dropout, check_number, 1),
         batch_norm=auto(estimator, "batch_norm", defaults.batch_norm, check_flag),
         weight_decay=auto(estimator, "weight_decay", decay, check_number),
         learning_rate=(
             None if is_auto(rate) else check_number("learning_rate", rate, allow_zero=False)
         ),
-        default_rate=defaults.learning_rate,
+        adam={"learning_rate": defaults.learning_rate, "beta_2": defaults.beta_2},
+        members=_members(estimator, defaults.members),
         epochs=auto(estimator, "epochs", defaults.epochs, check_integer),
         batch_size=auto(estimator, "batch_size", defaults.batch_size, check_integer),
         shuffle=check_flag("shuffle", estimator.shuffle),
@@ -75,6 +78,7 @@ def network_settings(settings: Settings, optimizer: keras.Optimizer) -> Config:
     return {
         "layers": len(settings.units),
         "units": settings.units,
+        "activation": settings.activation,
         "dropout": settings.dropout,
         "batch_norm": settings.batch_norm,
         "weight_decay": decay or 0.0,
@@ -113,6 +117,19 @@ def _follows_cosine(estimator: Estimator) -> bool:
             "Leave schedule at 'auto'."
         )
     return cosine
+
+
+def _members(estimator: Estimator, default: int) -> int:
+    if not hasattr(estimator, "members"):
+        return 1
+    alone = not is_auto(estimator.epochs) or estimator.callbacks
+    members = auto(estimator, "members", 1 if alone else default, check_integer, 1, MAX_MEMBERS)
+    if estimator.callbacks and members > 1:
+        raise ValueError(
+            f"Keras's callbacks steer one network, but members is {members}. Set members=1, or "
+            "use early_stopping, monitor and schedule in their place."
+        )
+    return members
 
 
 def _widths(estimator: Estimator, default: tuple[int, ...], min_layers: int) -> tuple[int, ...]:

@@ -35,12 +35,17 @@ class Shortcut:
         return run_on_host(graph, self.weights, [source])[0]
 
 
-def pack_shortcuts(network: keras.Model, models: Mapping[str, keras.Model]) -> Config:
-    """Plain data for `models` over the network's variables. Empty if NumPy cannot run them all."""
+def members_of(packed: Config) -> list[Config]:
+    return [packed, *packed.get("others", ())]
+
+
+def pack_shortcuts(networks: list[keras.Model], models: Mapping[str, keras.Model]) -> Config:
+    """Plain data for `models` over the networks' variables. Empty if NumPy cannot run them all."""
     from skdl.engine.inference import portable_reading
 
     # The pickle holds the variables already, so a graph gives only their positions.
-    positions = {id(variable): at for at, variable in enumerate(network.variables)}
+    variables = [variable for network in networks for variable in network.variables]
+    positions = {id(variable): at for at, variable in enumerate(variables)}
     graphs = {}
     for name, model in models.items():
         if (reading := portable_reading(model)) is None:
@@ -54,11 +59,12 @@ def read_shortcuts(packed: Config) -> dict[str, Shortcut]:
     """Those of a packed model. Another release's operations may mean something else."""
     if packed.get("release") != skdl.__version__:
         return {}
+    variables = [value for member in members_of(packed) for value in member["variables"]]
     try:
         return {
             name: Shortcut(
                 Graph.from_plain(graph),
-                [np.asarray(packed["variables"][w] if isinstance(w, int) else w) for w in weights],
+                [np.asarray(variables[w] if isinstance(w, int) else w) for w in weights],
             )
             for name, (graph, weights) in packed["graphs"].items()
         }

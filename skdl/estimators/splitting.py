@@ -7,14 +7,15 @@ from skdl.estimators.repeats import first_copies
 
 
 def hold_out(
-    rows: Rows, fraction: float, seed: int, labels: np.ndarray | None = None
-) -> tuple[Rows, Rows | None]:
-    """Training and validation rows: shuffled, and stratified if there are `labels`.
+    rows: Rows, fraction: float, seed: int, labels: np.ndarray | None = None, turns: int = 1
+) -> list[tuple[Rows, Rows | None]]:
+    """Training and validation rows for each turn: shuffled, and stratified if there are `labels`.
 
-    Copies of a row stay together, and every class keeps at least one row for training.
+    Copies of a row stay together, and every class keeps at least one row for training. Each turn
+    holds out other rows, as long as there are any.
     """
     if not fraction:
-        return rows, None
+        return [(rows, None)] * turns
     index, firsts = rows.order(), first_copies(rows)
     classes = np.zeros(len(index), int) if labels is None else np.unique_inverse(labels[index])[1]
     shuffled = np.random.default_rng(seed).permutation(len(index))
@@ -31,10 +32,14 @@ def hold_out(
         )
     # Taking the groups that come earliest within their class gives each class its share.
     queue = free[np.argsort(_place_in_class(classes[groups], sizes)[free], kind="stable")]
-    middles = np.cumsum(sizes[queue]) - sizes[queue] / 2
-    count = max(int(np.searchsorted(middles, round(fraction * len(index)))), 1)
-    held = np.isin(firsts, groups[queue[:count]])
-    return rows.subset(np.sort(index[~held])), rows.subset(np.sort(index[held]))
+    splits: list[tuple[Rows, Rows | None]] = []
+    for _ in range(turns):
+        middles = np.cumsum(sizes[queue]) - sizes[queue] / 2
+        count = max(int(np.searchsorted(middles, round(fraction * len(index)))), 1)
+        held = np.isin(firsts, groups[queue[:count]])
+        splits.append((rows.subset(np.sort(index[~held])), rows.subset(np.sort(index[held]))))
+        queue = np.roll(queue, -count)
+    return splits
 
 
 def _place_in_class(classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ import numpy as np
 from skdl import engine
 from skdl.aliases import Config, Source
 from skdl.estimators.parameters import as_list
-from skdl.estimators.shortcuts import Shortcut, pack_shortcuts, read_shortcuts
+from skdl.estimators.shortcuts import Shortcut, members_of, pack_shortcuts, read_shortcuts
 from skdl.estimators.trainable import finite_outputs
 from skdl.storage import VersionedEstimator
 
@@ -56,14 +56,25 @@ class StoredNetwork(VersionedEstimator):
     """
 
     _network = BuiltOnFirstUse()
+    _others = BuiltOnFirstUse()  # the members after the first
+    _predictor = BuiltOnFirstUse()  # the average of them all
     model_ = BuiltOnFirstUse()
-    _predicting: ClassVar[tuple[str, ...]] = ("_network",)  # the models that `_forward` runs
+    _predicting: ClassVar[tuple[str, ...]] = ("_predictor",)  # the models that `_forward` runs
 
     def _views(self) -> dict[str, keras.Model]:
         """Attributes that hold models over the network's own layers."""
-        return {"model_": self._network}
+        from skdl.networks import averaged
 
-    def _forward(self, x: Source, model: str = "_network", *, logits: bool = False) -> np.ndarray:
+        predictor = averaged(self._trained_models())
+        return {"_predictor": predictor, "model_": self._in_user_units(predictor)}
+
+    def _in_user_units(self, predictor: keras.Model) -> keras.Model:
+        return predictor
+
+    def _trained_models(self) -> list[keras.Model]:
+        return [self._network, *self._others]
+
+    def _forward(self, x: Source, model: str = "_predictor", *, logits: bool = False) -> np.ndarray:
         def predict() -> np.ndarray:
             packed = vars(self).get("_packed")
             if packed and "_network" not in vars(self):  # once built, it may have been changed
@@ -105,14 +116,16 @@ class StoredNetwork(VersionedEstimator):
         from skdl.backend import keras
         from skdl.engine.serialization import pack_model
 
-        network = stored = state["_network"]
-        shortcuts = pack_shortcuts(network, {name: state[name] for name in self._predicting})
+        networks = stored = [state["_network"], *state.pop("_others")]
+        shortcuts = pack_shortcuts(networks, {name: state[name] for name in self._predicting})
         state = {name: v for name, v in state.items() if not isinstance(v, keras.Model)}
         if self._custom_objects:  # the loss and metrics are then stored apart from the config
-            stored = keras.Model(network.input, network.output, name=network.name)
-            stored.compile(network.optimizer, auto_scale_loss=False)
-            state["_objective"] = [network.loss, *self._metrics()]
-        return state | {"_network": pack_model(stored) | shortcuts}
+            stored = [keras.Model(each.input, each.output, name=each.name) for each in networks]
+            for twin, network in zip(stored, networks, strict=True):
+                twin.compile(network.optimizer, auto_scale_loss=False)
+            state["_objective"] = [networks[0].loss, *self._metrics()]
+        first, *others = map(pack_model, stored)
+        return state | {"_network": first | {"others": others} | shortcuts}
 
     def __setstate__(self, state: Config) -> None:
         super().__setstate__(state)
@@ -135,18 +148,22 @@ class StoredNetwork(VersionedEstimator):
         import skdl.estimators.quantile  # noqa: F401  # registers a loss that the config may name
         from skdl.backend import random_lock
         from skdl.engine.serialization import unpack_model
+        from skdl.estimators.compiling import make_metrics
 
         with random_lock:  # which building takes anyway, so a second lock could only deadlock
             if (packed := vars(self).get("_packed")) is None:
                 return
             # Keras may take a config apart, and copies of this estimator share it.
-            model = packed.model | {"config": copy.deepcopy(packed.model["config"])}
+            models = [m | {"config": copy.deepcopy(m["config"])} for m in members_of(packed.model)]
             with _full_precision():
-                built = {"_network": unpack_model(model, self._custom_objects)}
+                networks = [unpack_model(model, self._custom_objects) for model in models]
+            built = {"_network": networks[0], "_others": tuple(networks[1:])}
             built |= self._with(built)._views()
             if "_objective" in vars(self):
-                network, (loss, *metrics) = built["_network"], self._objective
-                network.compile(network.optimizer, loss, metrics=metrics or None)
+                loss, *metrics = self._objective
+                for network in networks:
+                    fresh = make_metrics(metrics) if len(networks) > 1 else metrics
+                    network.compile(network.optimizer, loss, metrics=fresh or None)
             self.__dict__.update(built)
             self.__dict__.pop("_objective", None)
             del self._packed

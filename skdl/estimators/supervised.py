@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from skdl import engine
-from skdl.aliases import Config, Features, Identifier, Matrix, Shape, Source
+from skdl.aliases import Config, Features, Identifier, Matrix, Source
 from skdl.checks import check_flag, check_integer
 from skdl.estimators.base import Auto, Network
 from skdl.estimators.defaults import Job, Kind
@@ -20,10 +20,8 @@ from skdl.estimators.documentation import with_fit_arguments
 from skdl.estimators.inputs import (
     Data,
     Request,
-    check_input,
     check_same_rows,
     check_sample_weight,
-    engine_input,
     require_target,
     validation_arguments,
 )
@@ -34,11 +32,13 @@ if TYPE_CHECKING:
     from skdl.backend import keras
     from skdl.networks import Body, Head, Tokens
 
+MOST_GUIDES = 8
 _LEARNED_EMBEDDING_DIM = 64
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class SupervisedNetwork(Network):
+    members: int | Auto = "auto"
     embedding_dim: int | Auto = "auto"
     train_embeddings: bool = True
 
@@ -54,9 +54,15 @@ class SupervisedNetwork(Network):
         """The output layer, and the loss that goes with it."""
 
     @abstractmethod
-    def _assemble(
-        self, X: Features, source: Tokens | Shape, body: Body, head: Head
-    ) -> keras.Model: ...
+    def _guides(self, y: np.ndarray, *, reset: bool) -> np.ndarray:
+        """A few columns of numbers that stand for the target where features are made for it."""
+
+    @abstractmethod
+    def _usual_output(self, data: Data) -> np.ndarray:
+        """What the output layer should sum to before it has learned anything."""
+
+    @abstractmethod
+    def _assemble(self, data: Data, bodies: list[Body], head: Head) -> list[keras.Model]: ...
 
     @with_fit_arguments
     def fit(
@@ -79,17 +85,17 @@ class SupervisedNetwork(Network):
 
     def _check_data(self, data: Data, *, reset: bool) -> Data:
         require_target(self, data.y)
-        X, y = check_input(self, data.X, reset=reset), self._check_target(data.y)
+        X, y = self._read(data.X, reset=reset), self._check_target(data.y)
         check_same_rows(X, y)
         return Data(X, y, check_sample_weight(data.weights, len(y)), data.classes)
 
     def _rows(self, data: Data, training: Data) -> engine.Rows:
-        return engine.Rows(engine_input(data.X), *self._encode_target(data, training))
+        return engine.Rows(self._network_input(data.X), *self._encode_target(data, training))
 
-    def _build(self, X: Features, body: Body) -> tuple[keras.Model, Identifier]:
+    def _build(self, data: Data, bodies: list[Body]) -> tuple[list[keras.Model], Identifier]:
         head, loss = self._head()
         loss = loss if is_auto(self.loss) else self._named_loss()
-        return self._assemble(X, self._source(X), body, head), loss
+        return self._assemble(data, bodies, head), loss
 
     def _named_loss(self) -> Identifier:
         from skdl.estimators.compiling import check_loss
@@ -97,8 +103,10 @@ class SupervisedNetwork(Network):
         return check_loss(self.loss)
 
     def _family_settings(self, X: Features) -> Config:
-        is_text = isinstance(X, TokenSequences)
-        return {"embedding_dim": self._network.get_layer("embedding").output_dim} if is_text else {}
+        settings = {"members": len(self._trained_models())}
+        if isinstance(X, TokenSequences):
+            settings["embedding_dim"] = self._network.get_layer("embedding").output_dim
+        return settings
 
     def _source(self, X: Features) -> Tokens | tuple[int, ...]:
         from skdl.networks import Tokens

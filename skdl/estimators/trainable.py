@@ -17,6 +17,7 @@ from skdl.estimators.validation_scale import check_same_scale
 from skdl.storage import VersionedEstimator
 
 if TYPE_CHECKING:
+    from skdl.backend import keras
     from skdl.engine import Plan, Progress, Rows
 
 
@@ -52,6 +53,12 @@ class TrainableEstimator(CallbackSupportMixin, VersionedEstimator, Generic[Run],
     @abstractmethod
     def _plan(self, rows: Rows, request: Request, settings: Run, *, validates: bool) -> Plan: ...
 
+    def _check_training(self, request: Request, *, reset: bool) -> Data:
+        return self._check_data(request.data, reset=reset)
+
+    def _trained_models(self) -> list[keras.Model]:
+        return [self._network]
+
     def _strata(self, data: Data) -> np.ndarray | None:
         """The class of each row, if the held-out rows can be stratified."""
         return None
@@ -61,16 +68,16 @@ class TrainableEstimator(CallbackSupportMixin, VersionedEstimator, Generic[Run],
 
         goes_on = check_flag("warm_start", self.warm_start) or request.partial
         continues = goes_on and self.__sklearn_is_fitted__()
-        with all_or_nothing(self, self._network if continues else None):
+        with all_or_nothing(self, self._trained_models() if continues else []):
             if not continues:
                 self._start_afresh()
-            data = self._check_data(request.data, reset=not continues)
+            data = self._check_training(request, reset=not continues)
             settings = self._prepare(data, request, continues=continues)
             rows, validation = self._split(data, request, settings)
             plan = self._plan(rows, request, settings, validates=validation is not None)
             more = {}
             if plan.epochs:
-                more = self._train(rows, validation, plan, request, settings).history
+                more = self._train(rows, validation, plan, request, settings, data).history
             before = getattr(self, "history_", {}) if plan.first_epoch else {}
             self._keep_history({k: before.get(k, []) + more.get(k, []) for k in before | more})
         return self
@@ -99,10 +106,16 @@ class TrainableEstimator(CallbackSupportMixin, VersionedEstimator, Generic[Run],
         from skdl.estimators.splitting import hold_out
 
         share = settings.validation_split
-        return hold_out(rows, share, self._seed, self._strata(data) if share else None)
+        return hold_out(rows, share, self._seed, self._strata(data) if share else None)[0]
 
     def _train(
-        self, rows: Rows, validation: Rows | None, plan: Plan, request: Request, settings: Run
+        self,
+        rows: Rows,
+        validation: Rows | None,
+        plan: Plan,
+        request: Request,
+        settings: Run,
+        checked: Data,
     ) -> Progress:
         from skdl.estimators.fitting import run_training
 
@@ -126,7 +139,10 @@ class TrainableEstimator(CallbackSupportMixin, VersionedEstimator, Generic[Run],
     def _checked_rows(self, X: Matrix) -> Features:
         if not self.__sklearn_is_fitted__():  # the check alone costs as much as a prediction
             check_is_fitted(self)
-        return check_input(self, X, reset=False)
+        return self._read(X, reset=False)
+
+    def _read(self, X: Matrix, *, reset: bool) -> Features:
+        return check_input(self, X, reset=reset)
 
 
 def finite_outputs(predict: Callable[[], Nested]) -> Nested:

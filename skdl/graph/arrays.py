@@ -42,6 +42,10 @@ class Arrays:
     def leaky_relu(self, x: np.ndarray, slope: float) -> np.ndarray:
         return np.where(x < 0, x * slope, x)
 
+    def nan_to_num(self, x: np.ndarray) -> np.ndarray:
+        """`np.nan_to_num` makes six passes, also where it has nothing to do."""
+        return x if np.isfinite(x).all() else np.nan_to_num(x)
+
     def einsum(self, equation: str, *operands: np.ndarray) -> np.ndarray:
         return np.einsum(equation, *operands, optimize=operands[0].size > 2**10)
 

@@ -10,7 +10,7 @@ from skdl.aliases import Shape, Tensor
 
 # Takes the reader, the Keras layer and the arguments of its call. Returns the output's number.
 LayerReader = TypeVar("LayerReader", bound=Callable[..., int])
-Width = Literal["same", "new", "fixed"]
+Width = Literal["same", "new", "picked", "fixed"]
 
 READERS: dict[str, Callable[..., int]] = {}
 OPERATIONS: dict[str, type["Operation"]] = {}
@@ -99,6 +99,7 @@ class Operation:
         """Whether the last axis may get spare units, which are zeros and must stay zeros.
 
         "same" hands the input's on to the output, and "new" makes its own from the weights.
+        "picked" keeps its own size, and reads none of the input's spare units.
         """
         return "fixed"
 

@@ -9,20 +9,20 @@ from skdl.networks.stack import Body, Head, Source, Stack, Tokens
 def dense_network(source: Source, body: Body, head: Head) -> keras.Model:
     stack = Stack(source, body)
     stack.pool("mean" if isinstance(source, Tokens) else "flatten")
-    _add_layers(stack, body.units)
+    add_layers(stack, body.units)
     return stack.finish(head)
 
 
 def autoencoder_network(shape: tuple[int, ...], body: Body, head: Head, code: int) -> keras.Model:
     """Hidden layers, a linear bottleneck named "code", then the same layers in reverse."""
     stack = Stack((math.prod(shape),), body, per_link=2)
-    _add_layers(stack, body.units)
+    add_layers(stack, body.units)
     stack.project(Head(code, "linear"), "code")
-    _add_layers(stack, body.units[::-1])
+    add_layers(stack, body.units[::-1])
     return stack.finish(head)
 
 
-def _add_layers(stack: Stack, widths: tuple[int, ...]) -> None:
+def add_layers(stack: Stack, widths: tuple[int, ...]) -> None:
     for units in widths:
         stack.hidden(keras.layers.Dense, units)
         stack.drop()

@@ -1,11 +1,13 @@
 """The pieces that every network family is stacked from."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skdl.aliases import Identifier, Tensor
 from skdl.backend import keras, ops
@@ -34,6 +36,7 @@ class Body:
     dropout: float
     batch_norm: bool
     seed: int
+    averaged: bool = False  # whether it is one of several members, whose logits are averaged
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Head:
     activation: str
     shift: np.ndarray | None = None
     scale: np.ndarray | None = None
+    start: np.ndarray | None = None  # z for every row at first, or else z is random
 
 
 Source = Tokens | tuple[int, ...]
@@ -103,13 +107,18 @@ class Stack:
 
     def hidden(self, kind: type, units: int, window: int = 1, **options: Any) -> None:
         """A dense or convolutional layer, with its batch norm and activation."""
-        activation, name = self._body.activation, self.hidden_name()
         if self._body.batch_norm:
-            self._add_kernel(kind, units, window, use_bias=False, **options)
-            self.normalize()
-            self.add(keras.layers.Activation(activation, name=name))
+            self.add_kernel(kind, units, window, use_bias=False, **options)
+            self.activate()
         else:
-            self._add_kernel(kind, units, window, activation=activation, name=name, **options)
+            options |= {"activation": self._body.activation, "name": self.hidden_name()}
+            self.add_kernel(kind, units, window, **options)
+
+    def activate(self) -> None:
+        """End a hidden layer whose sums are on top."""
+        if self._body.batch_norm:
+            self.normalize()
+        self.add(keras.layers.Activation(self._body.activation, name=self.hidden_name()))
 
     def normalize(self) -> None:
         layer = keras.layers.BatchNormalization(momentum=_BATCH_NORM_MOMENTUM)
@@ -149,46 +158,58 @@ class Stack:
 
     def project(self, head: Head, name: str) -> None:
         """A layer whose values leave the network, and so are never in half precision."""
-        self._add_kernel(
-            keras.layers.Dense,
-            head.units,
-            1,
-            activation=head.activation,
-            name=name,
-            dtype=keras.config.floatx(),
-        )
+        options = {"activation": head.activation, "name": name, "dtype": keras.config.floatx()}
+        gain = float(head.start is None)
+        layer = self.add_kernel(keras.layers.Dense, head.units, 1, gain, **options)
+        if head.start is not None:
+            layer.bias.assign(head.start)
 
-    def finish(self, head: Head) -> keras.Model:
-        if head.shift is None:
+    def finish(self, head: Head, shortcuts: Sequence[Tensor] = ()) -> keras.Model:
+        """`shortcuts` are added to z, which is then the output of a layer named "logits"."""
+        full = keras.config.floatx()
+        if head.shift is None and not shortcuts and not self._body.averaged:
             self.project(head, "output")
         else:
-            self.project(Head(head.units, "linear"), "output")
-            self._add_constants(np.ones(head.units), head.shift, "level")
-            self.add(keras.layers.Activation(head.activation, dtype=keras.config.floatx()))
+            self.project(replace(head, activation="linear"), "output")
+            if shortcuts:
+                self.top = keras.layers.Add(name="logits", dtype=full)([self.top, *shortcuts])
+            if head.shift is not None:
+                self.rescale("level", shift=head.shift)
+            self.add(keras.layers.Activation(head.activation, dtype=full, name="head"))
         if head.scale is not None:
-            self._add_constants(head.scale, np.zeros(head.units), "spread")
+            self.rescale("spread", factor=head.scale)
         return keras.Model(self.input, self.top, name="network")
 
-    def _add_constants(self, scale: np.ndarray, shift: np.ndarray, name: str) -> None:
+    def rescale(
+        self, name: str, centre: ArrayLike = 0, factor: ArrayLike = 1, shift: ArrayLike = 0
+    ) -> None:
+        """`(x - centre) * factor + shift`, along the last axis."""
         # Unlike Rescaling, a frozen layer keeps them in variables, so folds share a program.
         layer = keras.layers.BatchNormalization(
-            epsilon=0.0, trainable=False, name=name, dtype=keras.config.floatx()
+            epsilon=1.0, trainable=False, name=name, dtype=keras.config.floatx()
         )
         self.add(layer)
-        layer.gamma.assign(scale)
-        layer.beta.assign(shift)
+        values = factor, shift, centre, 0
+        layer.set_weights([np.broadcast_to(each, self.shape[-1:]) for each in values])
 
-    def _add_kernel(self, kind: type, units: int, window: int, **options: Any) -> None:
+    def add_kernel(
+        self, kind: type, units: int, window: int = 1, gain: float = 1.0, **options: Any
+    ) -> keras.Layer:
+        """A layer whose kernel starts as Glorot's uniform one, times `gain`."""
         stock = self.initializer(self.shape[-1] * window * units)
-        limit = math.sqrt(6 / (window * (self.shape[-1] + units)))
+        limit = gain * math.sqrt(6 / (window * (self.shape[-1] + units)))
+        layer = kind(units, kernel_initializer=self.uniform(limit), **options)
+        self.add(layer)
+        layer.kernel_initializer = stock
+        return layer
 
-        # Glorot's uniform, drawn here because JAX would compile a generator for each fold's shape.
+    def uniform(self, limit: float) -> Callable[..., np.ndarray]:
+        """An initializer in NumPy, as JAX would compile a generator for each fold's shape."""
+
         def draw(shape: tuple[int, ...], dtype: Any = None) -> np.ndarray:
             return (2 * self._seeds.random(shape, np.float32) - 1) * np.float32(limit)
 
-        layer = kind(units, kernel_initializer=draw, **options)
-        self.add(layer)
-        layer.kernel_initializer = stock
+        return draw
 
     def _embed(self, tokens: Tokens) -> None:
         self.initializer(tokens.vocabulary_size * tokens.dim)

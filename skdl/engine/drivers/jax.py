@@ -8,11 +8,10 @@ import jaxlib
 import numpy as np
 from jax.experimental import serialize_executable
 
-from skdl.aliases import Nested, Tensor
+from skdl.aliases import Function, Nested, Tensor
 from skdl.backend import keras
 from skdl.graph.operation import require
 
-Function = Callable[..., list[Tensor]]
 
 RUNS_WITHOUT_XLA = False
 

@@ -9,12 +9,11 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla as xla_ops
 
-from skdl.aliases import Nested, Tensor
+from skdl.aliases import Function, Nested, Tensor
 from skdl.backend import keras, private_random_state
 from skdl.environment import XLA_SCRATCH
 from skdl.graph.operation import require
 
-Function = Callable[..., list[Tensor]]
 
 RUNS_WITHOUT_XLA = True
 # These count as stateful because of what they may hold, which is looked at by itself.

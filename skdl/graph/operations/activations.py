@@ -37,6 +37,15 @@ def _elu(x: np.ndarray, alpha: float = 1.0) -> np.ndarray:
     return np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0))
 
 
+def _silu(x: np.ndarray) -> np.ndarray:
+    """Through tanh, which NumPy computes several times as fast as SciPy does the sigmoid."""
+    half = x * 0.5
+    result = np.tanh(half)
+    result += 1
+    result *= half
+    return result
+
+
 def _softmax(x: np.ndarray) -> np.ndarray:
     powers = np.exp(x - x.max(axis=-1, keepdims=True))
     return powers / powers.sum(axis=-1, keepdims=True)
@@ -51,14 +60,14 @@ ELEMENT_WISE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "celu": _elu,
     "selu": lambda x: _SELU_SCALE * _elu(x, _SELU_ALPHA),
     "gelu": lambda x: x * special.ndtr(x),
-    "silu": lambda x: x * special.expit(x),
+    "silu": _silu,
     "mish": lambda x: x * np.tanh(_softplus(x)),
     "tanh": np.tanh,
     "sigmoid": special.expit,
     "softplus": _softplus,
     "softsign": lambda x: x / (1 + np.abs(x)),
     "exponential": np.exp,
-    "hard_tanh": lambda x: np.clip(x, -1, 1),
+    "hard_tanh": lambda x: x.clip(-1, 1),
     "hard_sigmoid": lambda x: np.clip(x / 6 + 0.5, 0, 1),
     "hard_silu": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
 }

@@ -30,9 +30,11 @@ _FUNCTIONS = {
     **{name: name.lower() for name in ("Add", "Subtract", "Multiply", "Maximum", "Minimum")},
     **{name: name.lower() for name in ("Divide", "Power", "Negative", "Absolute", "Square")},
     **{name: name.lower() for name in ("Sqrt", "Exp", "Log", "Log1p", "Sin", "Cos")},
-    **{"TrueDivide": "divide", "NanToNum": "nan_to_num"},
+    **{"TrueDivide": "divide", "NanToNum": "nan_to_num", "Isnan": "isnan"},
 }
-_KEEP_ZERO = {"add", "subtract", "multiply", "maximum", "minimum", "negative", "nan_to_num"}
+_KEEP_ZERO = {
+    *("add", "subtract", "multiply", "maximum", "minimum", "negative", "nan_to_num", "isnan")
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Constant(Operation):
 @dataclass(frozen=True)
 class Cast(Operation):
     dtype: str
+
+    width = "same"
 
     def run(self, call: Call, *inputs: Tensor) -> Tensor:
         return call.xp.cast(*inputs, self.dtype)

@@ -21,6 +21,17 @@ class Einsum(Operation):
         return call.xp.einsum(self.equation, *inputs, *call.weights)
 
 
+@dataclass(frozen=True)
+class Gain(Operation):
+    """A factor for each unit."""
+
+    weight_axes = ("o",)
+    width = "same"
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        return inputs[0] * call.weights[0]
+
+
 def keeps_first_axis(equation: str) -> bool:
     """Whether an einsum of an input and a kernel hands the input's rows on."""
     source, kernel, output = equation.replace("->", ",").split(",")
@@ -30,4 +41,6 @@ def keeps_first_axis(equation: str) -> bool:
 @reads("EinsumDense")
 def _read(reader: Reader, layer: Layer, x: Value) -> int:
     require(x.dtype == "float32", keeps_first_axis(layer.equation))
-    return finish(reader, layer, reader.add(Einsum(layer.equation), x, weights=[layer.kernel]))
+    source, kernel, output = layer.equation.replace("->", ",").split(",")
+    operation = Gain() if (source, source[-1]) == (output, kernel) else Einsum(layer.equation)
+    return finish(reader, layer, reader.add(operation, x, weights=[layer.kernel]))

@@ -37,6 +37,16 @@ class Index(Operation):
 
 
 @dataclass(frozen=True)
+class Pick(Operation):
+    """The columns that the weight lists."""
+
+    width = "picked"
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        return call.xp.take(*inputs, call.xp.cast(*call.weights, "int32"), axis=-1)
+
+
+@dataclass(frozen=True)
 class Concatenate(Operation):
     axis: int
 
@@ -80,6 +90,15 @@ def _read_index(reader: Reader, _: Layer, x: Value, key: Any) -> int:
     require(isinstance(key, tuple) and all(isinstance(part, int | slice) for part in key[1:]))
     require(key[0] == slice(None) or (key[0] is Ellipsis and len(key) <= len(x.shape)))
     return reader.add(Index(key), x)
+
+
+@reads("ops.Take")
+def _read_pick(reader: Reader, function: Layer, x: Value, indices: Any) -> int:
+    require(isinstance(x, Value), not isinstance(indices, Value), function.axis is not None)
+    places = reader.array(indices)
+    require(inner_axis(function.axis, len(x.shape)) == -1, places.ndim == 1, x.shape[-1])
+    require(places.size, ((places >= 0) & (places < min(x.shape[-1] or 0, 2**24))).all())
+    return reader.add(Pick(), x, weights=[places])
 
 
 @reads("Concatenate", "ops.Concatenate")

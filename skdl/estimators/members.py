@@ -1,0 +1,67 @@
+"""Trains the members of one estimator side by side, within the process's share of the cores."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
+
+import joblib
+import numpy as np
+
+from skdl.engine import Plan, Progress
+from skdl.engine.plan import Logs
+
+Run = Callable[[Plan], Progress]
+
+
+def member_seeds(seed: int, count: int) -> list[int]:
+    """The first is the fit's own, so one member is the same with or without the others."""
+    return [seed, *np.random.SeedSequence(seed).generate_state(count - 1).tolist()]
+
+
+def side_by_side(first: Run, others: Sequence[Run], plan: Plan) -> Progress:
+    """The first member's progress. It runs in this thread, and a failure stops the others."""
+    if not others:
+        return first(plan)
+    failed = threading.Event()
+
+    def attempt(run: Run, seed: int, turn: threading.Semaphore | None) -> Progress:
+        def on_epoch(logs: Logs, update_model: Callable[[], None]) -> bool:
+            return failed.is_set()
+
+        try:
+            with turn or threading.Lock():
+                return Progress() if failed.is_set() else run(replace(plan, seed=seed, on_epoch=on_epoch))
+        except BaseException:
+            failed.set()
+            raise
+
+    seeds, turns = member_seeds(plan.seed, len(others) + 1)[1:], _turns()
+    with ThreadPoolExecutor(min(_cores(), len(others))) as pool:
+        try:
+            with turns:
+                started = [pool.submit(attempt, *pair, turns) for pair in zip(others, seeds, strict=True)]
+                progress = attempt(first, plan.seed, None)
+            for each in started:
+                each.result()
+        except BaseException:
+            failed.set()
+            raise
+    return progress
+
+
+def _cores() -> int:
+    """joblib and Dask give each worker its share through OpenMP's variable."""
+    from skdl.engine.drivers import driver
+
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    cores = min(joblib.cpu_count(), max(int(share), 1)) if share.isdigit() else joblib.cpu_count()
+    return cores if driver else 1
+
+
+@cache
+def _turns() -> threading.Semaphore:
+    """One for the process, so that the threads of a search do not each take all cores."""
+    return threading.Semaphore(_cores())

@@ -1,0 +1,60 @@
+"""Where each column's values lie, judged so that a few wild ones do not count."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from skdl.aliases import Features
+from skdl.graph.rows import take
+
+_SAMPLED_VALUES = 2**21
+_FEWEST_SAMPLED_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Spread:
+    centre: np.ndarray
+    width: np.ndarray
+    varies: np.ndarray
+
+
+def sampled(rows: int, row_size: int) -> np.ndarray:
+    """Enough rows for quantiles. Evenly spaced ones could fall in step with a season."""
+    count = max(_SAMPLED_VALUES // row_size, _FEWEST_SAMPLED_ROWS)
+    if rows <= count:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
+
+
+def quantiles(columns: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """For each level and column, a value that occurs there. NaN for a column without any."""
+    ordered, counts = np.sort(columns, axis=0), np.count_nonzero(~np.isnan(columns), axis=0)
+    places = np.rint(levels[:, None] * np.maximum(counts - 1, 0)).astype(np.intp)
+    return np.take_along_axis(ordered, places, axis=0)
+
+
+def sample_of(X: Features, rows: np.ndarray) -> np.ndarray:
+    return take(X, rows).astype(np.float64)
+
+
+def robust_spread(X: Features, sample: np.ndarray) -> Spread:
+    """The median and interquartile range of the sample, or a wider range where that is small."""
+    levels = np.array([0.5, 0.25, 0.75, 0.05, 0.95, 0.002, 0.998])
+    centre, *bounds = np.nan_to_num(quantiles(sample, levels))
+    middle, most, nearly_all = (high - low for low, high in zip(bounds[::2], bounds[1::2], strict=True))
+    width = np.maximum(middle, most / 4)
+    width = np.where(middle > 0, width, np.where(most > 0, most, nearly_all))
+    if not width.all():  # the sample may have missed rare values
+        width = np.where(width > 0, width, ranges(X))
+    varies = width > 0
+    return Spread(centre, np.where(varies, width, np.maximum(np.abs(centre), 1)), varies)
+
+
+def ranges(X: Features) -> np.ndarray:
+    """Each column's largest value less its smallest, or zero if it has none."""
+    if sparse.issparse(X):
+        high, low = (each.toarray().ravel() for each in (X.nanmax(axis=0), X.nanmin(axis=0)))
+    else:
+        high, low = np.fmax.reduce(X), np.fmin.reduce(X)
+    return np.nan_to_num(high.astype(np.float64) - low)
