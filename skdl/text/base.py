@@ -17,8 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from skdl.aliases import Config
 from skdl.checks import check_flag, check_integer
+from skdl.sequences import offsets_of
 from skdl.storage import VersionedEstimator
-from skdl.text.sequences import TokenSequences, offsets_of
+from skdl.text.sequences import TokenSequences
 from skdl.text.table import VectorTable
 from skdl.text.texts import check_texts
 from skdl.text.tokenizer import Tokenizer, split_chunks

@@ -1,13 +1,13 @@
 """Ragged rows of word ids that carry their vocabulary to the next pipeline step."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skdl.aliases import Config
 from skdl.checks import check_integer
+from skdl.sequences import Sequences, offsets_of
 
 if TYPE_CHECKING:
     from skdl.text.vocabulary import Vocabulary
@@ -16,7 +16,7 @@ MAX_ID = np.iinfo(np.int32).max - 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TokenSequences:
+class TokenSequences(Sequences):
     """Rows of word ids, stored without padding.
 
     `SequenceVectorizer` and `TokenSequences.from_ids` make these. They are immutable, and
@@ -45,16 +45,11 @@ class TokenSequences:
 
     ndim = 2
     dtype = np.dtype(np.int32)
+    _entry_fields = ("ids",)
 
     def __post_init__(self) -> None:
-        for name, dtype in (("ids", np.int32), ("offsets", np.int64)):
-            view = np.asarray(getattr(self, name), dtype=dtype).view()
-            view.flags.writeable = False
-            object.__setattr__(self, name, view)
-
-    def __setstate__(self, state: Config) -> None:
-        vars(self).update(state)
-        self.__post_init__()
+        super().__post_init__()
+        self._freeze("ids", np.int32)
 
     @classmethod
     def from_ids(cls, lists: Iterable[Any], vocabulary_size: int | None = None) -> "TokenSequences":
@@ -80,11 +75,6 @@ class TokenSequences:
         if vocabulary_size is not None:
             size = check_integer("vocabulary_size", vocabulary_size, size, MAX_ID + 1)
         return cls(ids, offsets_of([len(row) for row in checked]), size)
-
-    @property
-    def lengths(self) -> np.ndarray:
-        """The number of ids in each row."""
-        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -129,33 +119,8 @@ class TokenSequences:
         lengths = self.lengths
         if lengths.max(initial=0) <= max_length:
             return replace(self, max_length=max_length)
-        ids, offsets = self._gather(self.offsets[:-1], np.minimum(lengths, max_length))
-        return replace(self, ids=ids, offsets=offsets, max_length=max_length)
-
-    def _gather(self, starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        offsets = offsets_of(lengths)
-        positions = np.repeat(starts - offsets[:-1], lengths)
-        positions += np.arange(offsets[-1])
-        return self.ids[positions], offsets
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return (self[row] for row in range(len(self)))
-
-    def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, tuple):  # scikit-learn asks for X[rows, ...]
-            if len(key) != 2 or not _selects_all(key[1]):
-                raise IndexError("TokenSequences are indexed by row; use np.asarray for columns.")
-            key = key[0]
-        starts, stops = self.offsets[:-1][key], self.offsets[1:][key]
-        if starts.ndim == 0:
-            return self.ids[starts:stops]
-        if starts.ndim > 1:
-            raise IndexError("Rows of TokenSequences are chosen by a one-dimensional index.")
-        ids, offsets = self._gather(starts, stops - starts)
-        return replace(self, ids=ids, offsets=offsets)
+        kept = self._gather(self.offsets[:-1], np.minimum(lengths, max_length))
+        return replace(kept, max_length=max_length)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
@@ -180,16 +145,6 @@ class TokenSequences:
             f"<TokenSequences of shape {self.shape} with {len(self.ids):,} tokens, "
             f"vocabulary_size={self.vocabulary_size}, embedding_dim={self.embedding_dim}>"
         )
-
-
-def offsets_of(lengths: Any) -> np.ndarray:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    offsets[1:] = lengths
-    return offsets.cumsum()
-
-
-def _selects_all(key: Any) -> bool:
-    return key is Ellipsis or (isinstance(key, slice) and key == slice(None))
 
 
 def _check_row(row: Any, number: int) -> np.ndarray:
