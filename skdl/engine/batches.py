@@ -16,6 +16,7 @@ from skdl.aliases import Nested, Source
 from skdl.backend import keras
 from skdl.engine.data import Rows, aligned, bucket, device_dtype, row_bytes
 from skdl.engine.drivers import driver
+from skdl.graph.operation import Packed
 from skdl.graph.rows import Ragged, take
 
 _MAX_STEPS = 512
@@ -103,7 +104,7 @@ def usual_capacity(source: Ragged, index: np.ndarray, size: int) -> int:
     typical = np.minimum(lengths, 4 * np.quantile(lengths, 0.99))
     likely = size * typical.mean() + (4.5 * math.sqrt(size) + 2) * typical.std()
     capacity = min(likely, np.sort(typical)[-size:].sum())
-    if source.values is None:
+    if source.form is not Packed.SPARSE:
         return bucket(max(capacity, 256), 4)
     # An unused entry of a sparse matrix costs far less than an unused token.
     return bucket(max(capacity, 384), 2 if capacity < 4096 else 8)
@@ -126,7 +127,7 @@ def _room(capacity: int, load: int) -> int:
 
 def _batch_bytes(source: Source, feed: Feed, size: int) -> int:
     if feed.capacity:
-        return 12 * feed.capacity
+        return 4 * (2 + math.prod(source.entry_shape)) * feed.capacity
     return size * (4 * feed.width if feed.width else row_bytes(source))
 
 
@@ -153,9 +154,9 @@ def _pack(source: Ragged, index: np.ndarray, size: int, capacity: int, slots: in
     packed["rows"][:lines] = np.repeat(numbers, lengths).reshape(lines, capacity)
     for name, dtype in (("ids", np.int32), ("values", np.float32)):
         if (entries := getattr(source, name)) is not None:
-            packed[name] = aligned((slots, capacity), np.dtype(dtype))
-            picked = entries.take(addresses, mode="clip") if len(entries) else 0
-            packed[name].reshape(-1)[: len(addresses)] = picked
+            packed[name] = aligned((slots, capacity, *source.entry_shape), np.dtype(dtype))
+            picked = entries.take(addresses, axis=0, mode="clip") if len(entries) else 0
+            packed[name].reshape(-1, *source.entry_shape)[: len(addresses)] = picked
     return packed
 
 

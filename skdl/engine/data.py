@@ -15,7 +15,7 @@ from skdl.graph.rows import Ragged, take
 class Rows:
     """Inputs, targets and weights, and which of their rows count.
 
-    `x`, `y` and `weights` are each an array, a canonical CSR matrix, `Ragged` ids, or a list or
+    `x`, `y` and `weights` are each an array, a canonical CSR matrix, `Ragged` rows, or a list or
     dict of these. Naming the rows by `index` spares a validation split its copy of the data.
     """
 
@@ -56,7 +56,9 @@ def is_mostly_zeros(x: Any) -> bool:
 
 def device_dtype(source: Any) -> np.dtype:
     """The type in which rows travel: Keras's float type for floats, else their own."""
-    dtype = np.dtype(np.int32) if isinstance(source, Ragged) else source.dtype
+    if isinstance(source, Ragged):
+        return np.dtype(keras.config.floatx() if source.ids is None else np.int32)
+    dtype = source.dtype
     return np.dtype(keras.config.floatx()) if dtype.kind in "fb" else dtype
 
 

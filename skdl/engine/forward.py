@@ -1,6 +1,6 @@
 """Runs a graph on the back end, while a program is traced."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -24,19 +24,21 @@ class Forward:
     step: Tensor = None
     changed: dict[int, Tensor] = field(default_factory=dict)
 
-    def run(self, graph: Graph, inputs: list[Nested], packed_by: Mapping[int, int]) -> list[Tensor]:
-        """A packed input is a dict, as in a `Chunk`. `packed_by` is as in a `Layout`."""
+    def run(self, graph: Graph, inputs: list[Nested], packed: Collection[int]) -> list[Tensor]:
+        """A packed input is a dict, as in a `Chunk`. `packed` numbers the packed values."""
         values, packings, kernels, rates = list(inputs), {}, Kernels(self.xla), count()
         for number, x in enumerate(inputs):
             if isinstance(x, dict):
                 packings[number] = Packing(x["rows"], self.real.shape[0])
-                is_sparse = "values" in x
-                values[number] = (
-                    Entries(x["ids"], x["values"], packings[number]) if is_sparse else x["ids"]
-                )
+                entries = [x[name] for name in ("ids", "values") if name in x]
+                is_sparse = len(entries) == 2
+                values[number] = Entries(*entries, packings[number]) if is_sparse else entries[0]
+        numbers = count(len(inputs))
 
         def compute(node: Node, mask: Tensor, arguments: list[Tensor]) -> Tensor:
-            packing = next((packings[packed_by[n]] for n in node.inputs if n in packed_by), None)
+            packing = next((packings[n] for n in node.inputs if n in packings), None)
+            if (number := next(numbers)) in packed and packing:
+                packings[number] = packing.coarser(node.operation.coarsens)
             weights = [self.changed.get(number, self.weights[number]) for number in node.weights]
             keep = partial(self._keep, [next(rates) for _ in node.rates])
             call = Call(kernels, weights, mask, packing, self.real, self.training, keep)

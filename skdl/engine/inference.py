@@ -117,7 +117,7 @@ def _run_compiled(
     size, tensors = _GPU_BATCH if xla else _CPU_BATCH, list(map(driver.to_device, weights))
 
     def forward(weights: list[Tensor], inputs: list[Tensor]) -> list[Tensor]:
-        return Forward(weights, xla).run(graph, inputs, {})
+        return Forward(weights, xla).run(graph, inputs, ())
 
     def filled(batch: list[np.ndarray]) -> list[np.ndarray]:
         pairs = zip(batch, graph.inputs, strict=True)

@@ -51,7 +51,7 @@ class Layout:
         self._reading, self._stepper, self._stored = reading, stepper, stored
         self.sets = [replace(rows, x=list(rows.x)) for rows in sets]
         self.feeds: list[Feed] = []
-        self.packed_by: dict[int, int] = {}  # for each packed value, its input
+        self.packed: list[int] = []  # the numbers of the values that are
         self.resizes: dict[int, dict[int, Resize]] = {}  # by weight, then by axis
         self.lazy: dict[int, int] = {}  # for each table that `LazyAdam` updates, its input
         self.shapes: list[Shape] = [tuple(weight.shape) for weight in reading.weights]
@@ -71,6 +71,9 @@ class Layout:
         first, packed = sources[0], None
         if is_mostly_zeros(first) and (forms := graph.packed_values(number, Packed.SPARSE)):
             packed = [Ragged.from_csr(sparse.csr_array(x, dtype=np.float32)) for x in sources]
+        elif isinstance(first, Ragged) and first.form is Packed.VECTORS:
+            forms = graph.packed_values(number, Packed.VECTORS)
+            packed = sources if forms and all(isinstance(x, Ragged) for x in sources) else None
         elif len(first.shape) == 2 and (forms := graph.packed_values(number, Packed.IDS)):
             # Padding within an array's row can be dropped, unless a convolution would span it.
             spanned = any(isinstance(graph.nodes[value].operation, Convolution) for value in forms)
@@ -86,13 +89,15 @@ class Layout:
         capacity = packed and usual_capacity(packed[0], self.sets[0].order(), batch_size)
         self.feeds.append(Feed(dtype, capacity=capacity or None))
         if packed and forms:
-            self.packed_by |= dict.fromkeys(forms, number)
+            self.packed += forms
             for rows, source in zip(self.sets, packed, strict=True):
                 rows.x[number] = source
 
     def _resize(self, axis: Axis) -> Resize | None:
         width = min(self.shapes[weight][place] for weight, place in axis.places)
         inputs = axis.ids or axis.columns
+        if any(len(self.sets[0].x[number].shape) > 2 for number in axis.columns):
+            return None
         if axis.ids or (inputs and all(self.feeds[number].capacity for number in inputs)):
             weights = [self._reading.weights[weight] for weight, _ in axis.places]
             # A penalty would move the rows that are left out.
@@ -124,7 +129,7 @@ class Layout:
     def _table(self, axis: Axis, inputs: list[int], height: int) -> Resize:
         weights = [self._reading.weights[weight] for weight, _ in axis.places]
         in_use = np.zeros(height, bool)
-        in_use[0] = True  # so that padding keeps its id
+        in_use[:2] = True  # so that padding and the unknown word keep their ids
         for rows in self.sets:
             for number in inputs:
                 in_use[_ids(rows.x[number])] = True

@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from skdl import compat
 from skdl.aliases import Nested, Shape, Source
 from skdl.backend import keras
@@ -19,7 +17,7 @@ from skdl.graph.operations.convolution import Convolution
 from skdl.graph.operations.embedding import NonZero
 from skdl.graph.operations.recurrent import Recurrent
 from skdl.graph.reader import Reading, inputs_of, read_model, read_whole
-from skdl.graph.rows import fitted_to
+from skdl.graph.rows import Ragged, fitted_to
 
 _OWN_STEPS = (
     *("fit", "evaluate", "train_step", "test_step", "make_train_function", "make_test_function"),
@@ -93,14 +91,15 @@ def needs_own_kernels(
     """Whether a convolution is so large that TensorFlow's CPU kernels beat those of XLA."""
     if not (can_leave_xla(graph) and driver.on_cpu()):
         return False
-    if any(isinstance(node.operation, NonZero) for node in graph.nodes):  # texts, which are packed
+    has_texts = any(isinstance(node.operation, NonZero) for node in graph.nodes)
+    if has_texts or any(isinstance(source, Ragged) for source in sources):  # which are packed
         return False
-    length = max(np.max(source.shape[1:], initial=1) for source in sources)
+    length = max((*source.shape, 1)[1] for source in sources)
     return any(
         batch_size
-        * math.prod(size or length for size in node.operation.positions)
+        * math.prod(size or length / coarseness for size in node.operation.positions)
         * math.prod(shapes[node.weights[0]][:-1])
         > _LARGE_PATCHES
-        for node in graph.nodes
+        for node, coarseness in zip(graph.nodes, graph.coarseness(), strict=True)
         if isinstance(node.operation, Convolution)
     )

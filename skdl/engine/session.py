@@ -38,7 +38,7 @@ class Session:
         graph, layout, objective = steps.reading.graph, steps.layout, steps.objective
         self.validates = len(layout.sets) > 1
         self.xla = not needs_own_kernels(graph, layout.shapes, layout.sets[0].x, plan.batch_size)
-        network = graph, layout.shapes, layout.packed_by, layout.lazy, self.state.groups
+        network = graph, layout.shapes, layout.packed, layout.lazy, self.state.groups
         training = objective.heads, objective.description, steps.stepper.description, steps.short
         self._description = repr((network, training))
         self._limit = _step_limit(repr((self._description, plan.batch_size, layout.feeds)))

@@ -145,7 +145,7 @@ class Steps:
         step = arrays.shared[0] if training else None
         forward = Forward(weights, xla, real, training, settings.dropout, step)
         with self._scope(weights, carry.totals) as scope:
-            outputs = forward.run(self.reading.graph, batch.inputs, self.layout.packed_by)
+            outputs = forward.run(self.reading.graph, batch.inputs, self.layout.packed)
             loss = self._loss(outputs, batch, real, settings.units)
             totals = [variable.value for variable in self.model.metrics_variables]
         buffers = [

@@ -166,9 +166,9 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         shared = settings.units, settings.activation, settings.dropout, settings.batch_norm
         seeds = member_seeds(self._seed, settings.members)
         with private_random_state():
-            networks, loss = self._build(data, [Body(*shared, s, len(seeds) > 1) for s in seeds])
+            networks, loss = self._build(data, [Body(*shared, seed, averaged=len(seeds) > 1) for seed in seeds])
             self._network, self._others = networks[0], tuple(networks[1:])
-            for network in networks:
+            for network in self._trained_models():
                 optimizer = compiling.make_optimizer(
                     self.optimizer, settings.learning_rate, settings.adam, settings.weight_decay
                 )
@@ -277,12 +277,12 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         from skdl.estimators.fitting import train_quietly
         from skdl.estimators.splitting import hold_out
 
-        count, share = len(self._others), settings.validation_split
-        splits = [(rows, validation)] * count
-        if count and share:
+        others, share = self._trained_models()[1:], settings.validation_split
+        splits = [(rows, validation)] * len(others)
+        if others and share:
             whole = replace(rows, index=None)
-            splits = hold_out(whole, share, self._seed, self._strata(data), count + 1)[1:]
-        pairs = zip(self._others, splits, strict=True)
+            splits = hold_out(whole, share, self._seed, self._strata(data), len(others) + 1)[1:]
+        pairs = zip(others, splits, strict=True)
         return [partial(train_quietly, self, network, *split) for network, split in pairs]
 
     def _checked_input(self, X: Matrix) -> Source:

@@ -2,56 +2,68 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from skdl.aliases import Config, Features, Shape
+import numpy as np
+
+from skdl.aliases import Config, Features
 from skdl.checks import check_choice, check_integer
+from skdl.estimators import defaults
 from skdl.estimators.base import Auto
 from skdl.estimators.classifier import NetworkClassifier
-from skdl.estimators.defaults import Defaults, cnn_defaults
+from skdl.estimators.defaults import Defaults
 from skdl.estimators.documentation import documented
-from skdl.estimators.inputs import Data
-from skdl.estimators.parameters import auto
+from skdl.estimators.inputs import Data, Request
+from skdl.estimators.labels import label_codes
+from skdl.estimators.parameters import auto, is_auto
 from skdl.estimators.regressor import NetworkRegressor
-from skdl.estimators.shapes import spatial_shape
-from skdl.estimators.supervised import SupervisedNetwork
+from skdl.estimators.spatial import SpatialNetwork, equal_steps
 
 if TYPE_CHECKING:
     from skdl.backend import keras
-    from skdl.networks import Body, Head, Tokens
+    from skdl.estimators.settings import Settings
+    from skdl.networks import Body, Head
 
 MAX_KERNEL_SIZE = 256
+MAX_FIXED_FILTERS = 100_000
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class _CNN(SupervisedNetwork):
+class _CNN(SpatialNetwork):
     kernel_size: int | Auto = "auto"
-    pooling: Literal["auto", "max", "mean", "flatten"] = "auto"
+    pooling: Literal["auto", "max", "mean", "both", "flatten"] = "auto"
     input_shape: tuple[int, ...] | None = None
 
-    _min_layers: ClassVar[int] = 1
+    _takes_images: ClassVar[bool] = True
 
     def _defaults(self, X: Features) -> Defaults:
-        shape = spatial_shape(self, X, takes_images=True)
-        return cnn_defaults(self._job(X, "image" if shape and len(shape) == 3 else "series"))
+        job, equal_lengths = self._spatial_job(X), isinstance(X, np.ndarray)
+        if self._has_series_front(X):
+            return defaults.series_cnn_defaults(job, equal_lengths)
+        found = defaults.cnn_defaults(job)
+        return found if equal_lengths else replace(found, pooling="max")
 
     def _layout(self, X: Features) -> Config:
-        shape, defaults = spatial_shape(self, X, takes_images=True), self._defaults(X)
-        poolings = ("max", "mean") if shape is None else ("max", "mean", "flatten")
-        size = auto(self, "kernel_size", defaults.kernel_size, check_integer, 1, MAX_KERNEL_SIZE)
-        pooling = auto(self, "pooling", defaults.pooling, check_choice, poolings)
+        usual = self._defaults(X)
+        size = auto(self, "kernel_size", usual.kernel_size, check_integer, 1, MAX_KERNEL_SIZE)
+        pooling = auto(self, "pooling", usual.pooling, check_choice, self._poolings(X))
         return {"kernel_size": size, "pooling": pooling}
 
     def _family_settings(self, X: Features) -> Config:
         return super()._family_settings(X) | self._layout(X)
 
     def _assemble(self, data: Data, bodies: list[Body], head: Head) -> list[keras.Model]:
-        from skdl.networks import convolutional_network
+        from skdl.networks import Series, convolutional_network, series_network
 
-        X, source = data.X, self._source(data.X)
-        shape = spatial_shape(self, X, takes_images=True)
-        return [convolutional_network(source, body, head, shape=shape, **self._layout(X)) for body in bodies]
+        X, shape, layout = data.X, self._shape(data.X), self._layout(data.X)
+        source = self._series_source(X, layout["pooling"])
+        bodies = self._scaled(X, shape[-1], bodies) if shape else bodies
+        if not (shape and self._has_series_front(X)):
+            return [convolutional_network(source, b, head, shape=shape, **layout) for b in bodies]
+        steps = equal_steps(shape[0], defaults.SERIES.coarsest, len(bodies[0].units) - 1)
+        series = Series(self._change_factors(X, bodies[0]), (*steps, 1))
+        return [series_network(source, b, head, shape=shape, series=series, **layout) for b in bodies]
 
 
 @documented
@@ -60,8 +72,45 @@ class CNNClassifier(NetworkClassifier, _CNN):
     """A convolutional network for binary, multiclass or multilabel targets.
 
     `TokenSequences`, (n, time) and (n, time, channels) get 1-D convolutions, and
-    (n, height, width, channels) gets 2-D ones. Each layer halves a series or an image.
+    (n, height, width, channels) gets 2-D ones. Each layer shortens a series or an image.
+    Series may be of unequal length: a list of arrays, or rows that end in NaN.
     """
+
+    fixed_filters: int | Auto = "auto"
+
+    def _prepare(self, data: Data, request: Request, *, continues: bool) -> Settings:
+        self._goes_in_steps = request.partial or self.warm_start
+        return super()._prepare(data, request, continues=continues)
+
+    def _count_fixed_filters(self, X: Features) -> int:
+        possible = self._has_series_front(X) and self._no_and_yes is None
+        as_usual = is_auto(self.epochs) and is_auto(self.loss) and not self.callbacks
+        wanted = possible and as_usual and not self._goes_in_steps
+        usual = defaults.fixed_filters(self._spatial_job(X), (self._shape(X) or (0,))[0]) if wanted else 0
+        count = auto(self, "fixed_filters", usual, check_integer, 0, MAX_FIXED_FILTERS)
+        if count and not possible:
+            raise ValueError(
+                "fixed_filters needs series, one label a row and plain=False. Leave it at 'auto'."
+            )
+        return count
+
+    def _family_settings(self, X: Features) -> Config:
+        return super()._family_settings(X) | {"fixed_filters": self._count_fixed_filters(X)}
+
+    def _assemble(self, data: Data, bodies: list[Body], head: Head) -> list[keras.Model]:
+        from skdl.estimators.fixed_filters import fit_bank
+        from skdl.networks import Series
+        from skdl.networks.fixed_filters import filter_bank
+
+        X, shape = data.X, self._shape(data.X)
+        if not ((count := self._count_fixed_filters(X)) and shape):
+            return super()._assemble(data, bodies, head)
+        networks = super()._assemble(data, [replace(b, averaged=True) for b in bodies], head)
+        source = self._series_source(X, self._layout(X)["pooling"])
+        (body,) = self._scaled(X, shape[-1], bodies[:1])
+        bank = filter_bank(source, body, head, shape, Series(self._change_factors(X, body), ()), count)
+        codes, weights = label_codes(data.y, self.classes_), self._row_weights(data, data)
+        return [*networks, fit_bank(bank, X, codes, weights, self._seed)]
 
 
 @documented
@@ -70,5 +119,6 @@ class CNNRegressor(NetworkRegressor, _CNN):
     """A convolutional network for one or more numeric targets.
 
     `TokenSequences`, (n, time) and (n, time, channels) get 1-D convolutions, and
-    (n, height, width, channels) gets 2-D ones. Each layer halves a series or an image.
+    (n, height, width, channels) gets 2-D ones. Each layer shortens a series or an image.
+    Series may be of unequal length: a list of arrays, or rows that end in NaN.
     """

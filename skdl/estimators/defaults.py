@@ -14,7 +14,7 @@ import numpy as np
 from skdl.aliases import Config
 
 Number = TypeVar("Number", int, float)
-Kind = Literal["table", "sparse", "tokens", "series", "image"]
+Kind = Literal["table", "sparse", "tokens", "vectors", "series", "image"]
 
 # A sparse matrix this narrow is a table with one-hot columns, not a bag of words.
 WIDEST_SPARSE_TABLE = 500
@@ -80,7 +80,31 @@ class TableRecipe:
     batch: int = 128
 
 
-TABLE = TableRecipe()
+@dataclass(frozen=True)
+class SeriesRecipe:
+    """The same for series."""
+
+    cnn_units: tuple[int, ...] = (32, 48, 64)
+    kernel_size: int = 7
+    cnn_steps: int = 500
+    cnn_rate: float = 0.01
+    cnn_dropout: float = 0.3
+    coarsest: int = 16  # the steps that the last convolution sees
+    fixed_filters: int = 4096
+    lstm_units: int = 48
+    front_filters: int = 32
+    front_layers: int = 1
+    lstm_length: int = 24
+    lstm_steps: int = 500
+    lstm_rate: float = 0.01
+    lstm_dropout: float = 0.3
+    lstm_pooling: str = "both"
+    weight_decay: float = 0.1
+    batch_size: int = 16
+    members: int = 2
+
+
+TABLE, SERIES = TableRecipe(), SeriesRecipe()
 
 
 def _blend(size: int, points: dict[int, float]) -> float:
@@ -161,6 +185,35 @@ def dense_defaults(job: Job) -> Defaults:
     )
 
 
+def _series_training(job: Job, steps: int) -> Config:
+    length = _length(job, 64, steps * _blend(job.rows, {100: 1, 10_000: 6}), 6, 250, SERIES.batch_size)
+    optimizer = {"weight_decay": SERIES.weight_decay, "beta_2": 0.99}
+    return length | optimizer | {"members": SERIES.members}
+
+
+def series_cnn_defaults(job: Job, equal_lengths: bool) -> Defaults:
+    return Defaults(
+        units=SERIES.cnn_units,
+        learning_rate=SERIES.cnn_rate,
+        dropout=SERIES.cnn_dropout if job.classes else 0.1,
+        batch_norm=True,
+        kernel_size=SERIES.kernel_size,
+        # A class shows anywhere in a series, but a forecast depends on where things happen.
+        pooling="flatten" if equal_lengths and not job.classes else "both",
+        **_series_training(job, SERIES.cnn_steps),
+    )
+
+
+def series_lstm_defaults(job: Job) -> Defaults:
+    return Defaults(
+        units=(SERIES.lstm_units,),
+        learning_rate=SERIES.lstm_rate,
+        dropout=SERIES.lstm_dropout if job.classes else 0.1,
+        pooling=SERIES.lstm_pooling if job.classes else "last",
+        **_series_training(job, SERIES.lstm_steps),
+    )
+
+
 def cnn_defaults(job: Job) -> Defaults:
     if job.kind == "tokens":
         length = _length(job, 64, steps=2200, fewest=5, most=20)
@@ -206,3 +259,10 @@ def autoencoder_defaults(job: Job) -> Defaults:
     length = _length(job, 128, steps=6000, fewest=20, most=100)
     units = (256, 128) if job.row_size > 128 else (64, 64)
     return Defaults(units=units, learning_rate=0.002, **length)
+
+
+def fixed_filters(job: Job, length: int) -> int:
+    """Fewer for long series, as each costs at every step. With many rows, learned ones do better."""
+    if job.rows > 5000 or length < 16:
+        return 0
+    return _nearest(min(SERIES.fixed_filters, 1e9 / (length * min(job.rows, 3000))), (256, 512, 1024, 2048, 3072, 4096, 6144, 8192)) if SERIES.fixed_filters else 0

@@ -52,6 +52,7 @@ class _Dense(TabularNetwork, SupervisedNetwork):
 
         X, source = data.X, self._source(data.X)
         if not self._is_table(X):
+            bodies = self._scaled(X, X.shape[-1], bodies)
             return [dense_network(source, body, head) for body in bodies]
         rows = np.arange(X.shape[0]) if data.weights is None else np.flatnonzero(data.weights)
         rows = rows[sampled(len(rows), X.shape[1])]

@@ -90,6 +90,10 @@ input_shape : tuple of int, default=None
     Reshapes each row, such as (28, 28, 1) for flattened images or (28, 28) for a series.
 kernel_size : int or "auto", default="auto"
     Length of the filters along each axis.
+fixed_filters : int or "auto", default="auto"
+    For series, the number of random filters whose linear classifier is averaged with the trained
+    network. "auto" is some thousands for up to 5,000 series, and 0 once you set `epochs`, `loss`,
+    `callbacks` or `warm_start`.
 pooling : str, default="auto"
     How positions become one vector: "max", "mean", "flatten" (not for texts), or in a recurrent
     network "last". "auto" is "max" for texts.

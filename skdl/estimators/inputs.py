@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from skdl.aliases import Features, Matrix, Source
 from skdl.engine import Ragged
+from skdl.sequences import VectorSequences
 from skdl.text.sequences import TokenSequences
 
 _TEXT_REMEDY = (
@@ -67,8 +68,11 @@ def check_input(estimator: BaseEstimator, X: Any, *, reset: bool, gaps: bool = F
     is_tokens = isinstance(X, TokenSequences)
     if reset:
         estimator._vocabulary = (X.vocabulary_size, X.fingerprint) if is_tokens else None
+        estimator._encoded_by = None
     if is_tokens or estimator._vocabulary is not None:
         return _check_tokens(estimator, X)
+    if isinstance(X, VectorSequences) or getattr(estimator, "_encoded_by", None):
+        return check_vectors(estimator, X, reset=reset)
     X = _check_numbers(estimator, X, reset, gaps)
     if reset:
         estimator._row_shape = X.shape[1:]
@@ -80,8 +84,42 @@ def check_input(estimator: BaseEstimator, X: Any, *, reset: bool, gaps: bool = F
     return X
 
 
+def check_vectors(estimator: BaseEstimator, X: Any, *, reset: bool) -> VectorSequences:
+    """Rows of any length must have the channels, and the encoder, of the training rows."""
+    name, encoder = type(estimator).__name__, getattr(X, "fingerprint", None)
+    if reset:
+        estimator._vocabulary, estimator._encoded_by = None, encoder
+        estimator._row_shape = X.shape[1:]
+    if encoder != getattr(estimator, "_encoded_by", None):
+        raise ValueError(
+            f"X and the rows that {name} was fitted on must come from the same "
+            "ContextualVectorizer, most easily in a Pipeline."
+        )
+    channels = (*estimator._row_shape, 1)[1]
+    if X.shape[2] != channels:
+        raise ValueError(
+            f"X has {X.shape[2]} channels, but {name} was fitted on {channels}. Each row must "
+            "have the shape (time, channels)."
+        )
+    if not len(X):
+        raise ValueError("X has 0 samples, but at least one is needed.")
+    if encoder is None and not np.isfinite(X.values).all():
+        step = np.argmin(np.isfinite(X.values).all(axis=1))
+        row = np.searchsorted(X.offsets, step, "right") - 1
+        raise ValueError(
+            f"Row {row} of X contains NaN or infinity at step {step - X.offsets[row]}. NaN may "
+            "only fill all channels after a series' end. Interpolate gaps, or use "
+            "ChannelScaler(fill_nan=True)."
+        )
+    if encoder is None and not X.lengths.all():
+        raise ValueError(f"Row {X.lengths.argmin()} of X is empty or all NaN. Leave it out.")
+    return X
+
+
 def engine_input(X: Features, width: int | None = None) -> Source:
-    """`width` is the length to which texts are padded or cut, where a model needs padding."""
+    """`width` is the length to which rows are padded or cut, for a model that needs zeros."""
+    if isinstance(X, VectorSequences):
+        return Ragged(None, X.offsets, width or max(X.shape[1], 1), X.values, 0 if width else np.nan)
     if isinstance(X, TokenSequences):
         kept = X.truncated(width) if width else X
         return Ragged(kept.ids, kept.offsets, kept.shape[1])

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from skdl.aliases import Config, Features, Identifier, Shape
 from skdl.checks import check_choice, check_flag
+from skdl.estimators import defaults
 from skdl.estimators.base import Auto
 from skdl.estimators.classifier import NetworkClassifier
-from skdl.estimators.defaults import Defaults, lstm_defaults
+from skdl.estimators.defaults import Defaults
 from skdl.estimators.documentation import documented
 from skdl.estimators.inputs import Data
 from skdl.estimators.parameters import auto, is_plain
 from skdl.estimators.regressor import NetworkRegressor
-from skdl.estimators.shapes import spatial_shape
-from skdl.estimators.supervised import SupervisedNetwork
+from skdl.estimators.spatial import SpatialNetwork, equal_steps
 
 if TYPE_CHECKING:
     from skdl.backend import keras
@@ -23,16 +23,15 @@ if TYPE_CHECKING:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class _Recurrent(SupervisedNetwork):
+class _Recurrent(SpatialNetwork):
     cell: Literal["lstm", "gru", "rnn"] = "lstm"
     bidirectional: bool | Auto = "auto"
-    pooling: Literal["auto", "last", "max", "mean", "flatten"] = "auto"
+    pooling: Literal["auto", "last", "max", "mean", "both", "flatten"] = "auto"
     input_shape: tuple[int, ...] | None = None
 
-    _min_layers: ClassVar[int] = 1
-
     def _defaults(self, X: Features) -> Defaults:
-        return lstm_defaults(self._job(X, "series"))
+        rules = defaults.series_lstm_defaults if self._has_series_front(X) else defaults.lstm_defaults
+        return replace(rules(self._spatial_job(X)), activation="tanh")
 
     def _views(self) -> dict[str, keras.Model]:
         from skdl.networks.recurrent import declare_masking
@@ -42,9 +41,7 @@ class _Recurrent(SupervisedNetwork):
         return super()._views()
 
     def _layout(self, X: Features) -> Config:
-        is_text = spatial_shape(self, X, takes_images=False) is None
-        poolings = ("last", "max", "mean", *(() if is_text else ("flatten",)))
-        both_ways = is_text and not is_plain(self)
+        poolings, both_ways = ("last", *self._poolings(X)), not is_plain(self)
         return {
             "bidirectional": auto(self, "bidirectional", both_ways, check_flag),
             "pooling": auto(self, "pooling", self._defaults(X).pooling, check_choice, poolings),
@@ -54,12 +51,18 @@ class _Recurrent(SupervisedNetwork):
         return super()._family_settings(X) | self._layout(X)
 
     def _assemble(self, data: Data, bodies: list[Body], head: Head) -> list[keras.Model]:
+        from skdl.networks import Series
         from skdl.networks.recurrent import CELLS, recurrent_network
 
-        X, source = data.X, self._source(data.X)
-        shape = spatial_shape(self, X, takes_images=False)
-        cell = check_choice("cell", self.cell, CELLS)
-        return [recurrent_network(source, body, head, shape=shape, cell=cell, **self._layout(X)) for body in bodies]
+        X, shape, layout, front = data.X, self._shape(data.X), self._layout(data.X), None
+        source = self._series_source(X, layout["pooling"])
+        bodies = self._scaled(X, shape[-1], bodies) if shape else bodies
+        if shape and self._has_series_front(X):
+            recipe = defaults.SERIES
+            steps = equal_steps(shape[0], recipe.lstm_length, recipe.front_layers)
+            front = Series(self._change_factors(X, bodies[0]), steps, recipe.front_filters)
+        layout |= {"shape": shape, "cell": check_choice("cell", self.cell, CELLS), "front": front}
+        return [recurrent_network(source, body, head, **layout) for body in bodies]
 
 
 @documented

@@ -44,7 +44,8 @@ def _as_matrix(part: Matrix | Ragged) -> Matrix:
         lengths = np.diff(part.offsets)
         starts = part.offsets - part.offsets[0]
         places = np.arange(starts[-1]) - np.repeat(starts[:-1], lengths)
-        ids = part.ids[part.offsets[0] : part.offsets[-1]]
+        entries = part.values[:, :_SKETCHED_COLUMNS].sum(1, float) if part.ids is None else part.ids
+        ids = entries[part.offsets[0] : part.offsets[-1]]
         return sparse.csr_array((ids, places, starts), (len(lengths), max(lengths.max(), 1)))
     return part[:, None] if part.ndim == 1 else part
 

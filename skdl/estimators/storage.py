@@ -56,7 +56,7 @@ class StoredNetwork(VersionedEstimator):
     """
 
     _network = BuiltOnFirstUse()
-    _others = BuiltOnFirstUse()  # the members after the first
+    _others = BuiltOnFirstUse()  # the members after the first, then any that are not trained
     _predictor = BuiltOnFirstUse()  # the average of them all
     model_ = BuiltOnFirstUse()
     _predicting: ClassVar[tuple[str, ...]] = ("_predictor",)  # the models that `_forward` runs
@@ -65,14 +65,14 @@ class StoredNetwork(VersionedEstimator):
         """Attributes that hold models over the network's own layers."""
         from skdl.networks import averaged
 
-        predictor = averaged(self._trained_models())
+        predictor = averaged(self._trained_models(), [m for m in self._others if not m.trainable])
         return {"_predictor": predictor, "model_": self._in_user_units(predictor)}
 
     def _in_user_units(self, predictor: keras.Model) -> keras.Model:
         return predictor
 
     def _trained_models(self) -> list[keras.Model]:
-        return [self._network, *self._others]
+        return [self._network, *(model for model in self._others if model.trainable)]
 
     def _forward(self, x: Source, model: str = "_predictor", *, logits: bool = False) -> np.ndarray:
         def predict() -> np.ndarray:
@@ -120,9 +120,7 @@ class StoredNetwork(VersionedEstimator):
         shortcuts = pack_shortcuts(networks, {name: state[name] for name in self._predicting})
         state = {name: v for name, v in state.items() if not isinstance(v, keras.Model)}
         if self._custom_objects:  # the loss and metrics are then stored apart from the config
-            stored = [keras.Model(each.input, each.output, name=each.name) for each in networks]
-            for twin, network in zip(stored, networks, strict=True):
-                twin.compile(network.optimizer, auto_scale_loss=False)
+            stored = [_without_objective(each) if each.trainable else each for each in networks]
             state["_objective"] = [networks[0].loss, *self._metrics()]
         first, *others = map(pack_model, stored)
         return state | {"_network": first | {"others": others} | shortcuts}
@@ -161,7 +159,7 @@ class StoredNetwork(VersionedEstimator):
             built |= self._with(built)._views()
             if "_objective" in vars(self):
                 loss, *metrics = self._objective
-                for network in networks:
+                for network in (each for each in networks if each.trainable):
                     fresh = make_metrics(metrics) if len(networks) > 1 else metrics
                     network.compile(network.optimizer, loss, metrics=fresh or None)
             self.__dict__.update(built)
@@ -173,6 +171,14 @@ class StoredNetwork(VersionedEstimator):
         twin = object.__new__(type(self))
         twin.__dict__.update(vars(self) | changes)
         return twin
+
+
+def _without_objective(network: keras.Model) -> keras.Model:
+    from skdl.backend import keras
+
+    twin = keras.Model(network.input, network.output, name=network.name)
+    twin.compile(network.optimizer, auto_scale_loss=False)
+    return twin
 
 
 @contextmanager

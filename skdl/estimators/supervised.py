@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.utils import Tags
 
 from skdl import engine
@@ -25,12 +26,15 @@ from skdl.estimators.inputs import (
     require_target,
     validation_arguments,
 )
-from skdl.estimators.parameters import MAX_UNITS, auto, is_auto
+from skdl.estimators.parameters import MAX_UNITS, auto, is_auto, is_plain
+from skdl.sequences import VectorSequences
+from skdl.tables.scaling import channel_scaling
 from skdl.text.sequences import TokenSequences
+from skdl.text.token_vectors import TokenVectors
 
 if TYPE_CHECKING:
     from skdl.backend import keras
-    from skdl.networks import Body, Head, Tokens
+    from skdl.networks import Body, Head, Tokens, Vectors
 
 MOST_GUIDES = 8
 _LEARNED_EMBEDDING_DIM = 64
@@ -108,11 +112,13 @@ class SupervisedNetwork(Network):
             settings["embedding_dim"] = self._network.get_layer("embedding").output_dim
         return settings
 
-    def _source(self, X: Features) -> Tokens | tuple[int, ...]:
-        from skdl.networks import Tokens
+    def _source(self, X: Features) -> Tokens | Vectors | tuple[int, ...]:
+        from skdl.networks import Tokens, Vectors
 
         dim = auto(self, "embedding_dim", None, check_integer, 1, MAX_UNITS)
         trainable = check_flag("train_embeddings", self.train_embeddings)
+        if isinstance(X, VectorSequences):
+            return Vectors(X.shape[2])
         if not isinstance(X, TokenSequences):
             return X.shape[1:]
         if X.embedding_dim and dim not in (None, X.embedding_dim):
@@ -123,10 +129,20 @@ class SupervisedNetwork(Network):
         dim = X.embedding_dim or dim or _LEARNED_EMBEDDING_DIM
         return Tokens(X.vocabulary_size, dim, trainable, X.embedding_matrix())
 
+    def _scaled(self, X: Features, channels: int, bodies: list[Body]) -> list[Body]:
+        """The bodies, with the scaling of the channels of series and images."""
+        if is_plain(self) or isinstance(X, TokenSequences | TokenVectors) or sparse.issparse(X):
+            return bodies
+        scaling = channel_scaling(X.values if isinstance(X, VectorSequences) else X, channels)
+        return [replace(body, scaling=scaling) for body in bodies]
+
     def _job(self, X: Features, kind: Kind) -> Job:
         classes = len(getattr(self, "classes_", ()))
         if isinstance(X, TokenSequences):
             return Job("tokens", len(X), len(X.ids) // len(X), classes)
+        if isinstance(X, VectorSequences):
+            kind = "vectors" if isinstance(X, TokenVectors) else kind
+            return Job(kind, len(X), len(X.values) // len(X), classes)
         return Job(kind, X.shape[0], math.prod(X.shape[1:]), classes)
 
     def __sklearn_tags__(self) -> Tags:

@@ -12,6 +12,7 @@ from skdl.graph.operations.recurrent import Cell, Recurrent
 from skdl.graph.operations.windows import Windowed
 
 _ONE_HALF = np.float32(0.5)
+_BOUNDS = {"relu": (0.0, np.inf), "hard_tanh": (-1.0, 1.0)}
 
 
 def _quick_sigmoid(x: np.ndarray) -> np.ndarray:
@@ -41,6 +42,10 @@ class Arrays:
 
     def leaky_relu(self, x: np.ndarray, slope: float) -> np.ndarray:
         return np.where(x < 0, x * slope, x)
+
+    def where(self, condition: np.ndarray, x: np.ndarray, other: Tensor) -> np.ndarray:
+        """A mask often hides nothing."""
+        return x if condition.all() else np.where(condition, x, other)
 
     def nan_to_num(self, x: np.ndarray) -> np.ndarray:
         """`np.nan_to_num` makes six passes, also where it has nothing to do."""
@@ -85,3 +90,15 @@ class Arrays:
             if layer.sequences:
                 outputs[:, at] = state[0].T
         return outputs if layer.sequences else state[0].T
+
+
+class InPlace(Arrays):
+    """For an operation that may overwrite its input."""
+
+    def add(self, x: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return np.add(x, other, out=x)
+
+    def activation(self, name: str) -> Callable[[np.ndarray], np.ndarray]:
+        if name not in _BOUNDS:
+            return ACTIVATIONS[name]
+        return lambda x: x.clip(*_BOUNDS[name], out=x)

@@ -1,6 +1,7 @@
 """Predicts in NumPy, over blocks of rows that stay in the processor's cache."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,8 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from skdl.aliases import Source
-from skdl.graph.arrays import Arrays
+from skdl.graph.arrays import Arrays, InPlace
 from skdl.graph.operation import Call, Packed
+from skdl.graph.operations.activations import Activation
+from skdl.graph.operations.convolution import Convolution
+from skdl.graph.operations.dense import Bias, Product
 from skdl.graph.operations.embedding import check_all_ids
 from skdl.graph.operations.recurrent import Recurrent
 from skdl.graph.rows import Ragged, take
@@ -22,7 +26,7 @@ _CACHED_VALUES = 2**17
 _RECURRENT_VALUES = 2**20
 _MOST_VALUES = 2**23
 _PROBED_WORDS = 4
-_ARRAYS = Arrays()
+_ARRAYS, _IN_PLACE = Arrays(), InPlace()
 
 
 def run_on_host(
@@ -32,14 +36,15 @@ def run_on_host(
     check_all_ids(graph, weights, sources)
     rows = sources[0].shape[0]
     texts = [
-        isinstance(source, Ragged) and bool(graph.packed_values(number, Packed.IDS))
+        isinstance(source, Ragged) and bool(source.form and graph.packed_values(number, source.form))
         for number, source in enumerate(sources)
     ]
     counts = [np.diff(x.offsets) for x, is_text in zip(sources, texts, strict=True) if is_text]
     lengths = np.maximum(np.max(counts, axis=0), 1) if counts else None
 
     def compute(node: Node, mask: np.ndarray, values: list[np.ndarray]) -> np.ndarray:
-        return node.operation.run(Call(_ARRAYS, [weights[n] for n in node.weights], mask), *values)
+        xp = _IN_PLACE if id(node) in overwriting else _ARRAYS
+        return node.operation.run(Call(xp, [weights[n] for n in node.weights], mask), *values)
 
     def run(graph: Graph, place: slice | np.ndarray, length: int) -> list[np.ndarray]:
         inputs = [
@@ -48,11 +53,12 @@ def run_on_host(
         ]
         return graph.run(inputs, compute)
 
-    room = 1.0
+    room, overwriting = 1.0, set[int]()
     if rows > 1:  # one row shows how many values the widest step holds for each
         length = _PROBED_WORDS if any(texts) else 1
         values = run(replace(graph, outputs=tuple(range(len(graph.nodes)))), slice(1), length)
         room = _budget(graph, weights) * length / max(map(np.size, values))
+        overwriting = _may_overwrite(graph)
     outputs: list[np.ndarray] = []
     for place, length in _places(rows, lengths, room):
         found = run(graph, place, length)
@@ -72,6 +78,18 @@ def products_per_row(graph: Graph, weights: Sequence[np.ndarray]) -> int:
         for node in graph.nodes
         if node.operation.weight_axes[:1] == ("io",)
     )
+
+
+def _may_overwrite(graph: Graph) -> set[int]:
+    """The ids of the nodes whose input is a new array that nothing else reads."""
+    uses = Counter([*graph.outputs, *(source for node in graph.nodes for source in node.sources)])
+    return {
+        id(node)
+        for node in graph.nodes
+        if isinstance(node.operation, Bias | Activation)
+        and isinstance(graph.nodes[node.inputs[0]].operation, Product | Convolution | Bias)
+        and uses[node.inputs[0]] == 1
+    }
 
 
 def _block(graph: Graph, number: int, source: Source, place: slice | np.ndarray) -> Source:

@@ -47,7 +47,8 @@ class Packed(Enum):
 
     SPARSE = auto()  # the entries of a sparse matrix
     IDS = auto()
-    MASK = auto()  # `ids != 0`
+    VECTORS = auto()  # an input for which Keras would have NaN as padding
+    MASK = auto()  # the positions that are not padding
     WORDS = auto()  # a vector for each id. Keras would have arbitrary ones for the padding
     BLANKED = auto()  # the same, where Keras would have zeros
     PEAKS = auto()  # their maximum, which equals Keras's only where it is positive
@@ -104,6 +105,11 @@ class Operation:
         return "fixed"
 
     @property
+    def coarsens(self) -> int:
+        """How many positions of a packed row become one."""
+        return 1
+
+    @property
     def changed_weights(self) -> Sequence[int]:
         """The positions of the weights that `run` replaces."""
         return ()
@@ -115,5 +121,5 @@ class Operation:
 
 def position_wise(inputs: list[Packed | None]) -> Packed:
     """The `packed` rule of an operation that treats each position of a text on its own."""
-    require(*(form in (Packed.WORDS, Packed.BLANKED) for form in inputs))
+    require(*(form in (Packed.WORDS, Packed.BLANKED, Packed.VECTORS) for form in inputs))
     return Packed.WORDS

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skdl.aliases import Source
+from skdl.aliases import Shape, Source
+from skdl.graph.operation import Packed
 
 
 @dataclass(frozen=True)
 class Ragged:
-    """Rows of unequal length, end to end: token ids, or a sparse matrix's entries."""
+    """Rows of unequal length, end to end: token ids, a sparse matrix's entries, or vectors."""
 
-    ids: np.ndarray
+    ids: Any  # None for vectors
     offsets: np.ndarray
     width: int
-    values: np.ndarray | None = None
+    values: Any = None  # None for tokens
+    fill: float = 0.0  # what a model takes for padding among vectors
 
     @classmethod
     def from_csr(cls, matrix: Any) -> "Ragged":
@@ -31,29 +33,41 @@ class Ragged:
         return cls(ids[ids != 0].astype(np.int64), offsets, ids.shape[1])
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.offsets) - 1, self.width
+    def shape(self) -> Shape:
+        return len(self.offsets) - 1, self.width, *self.entry_shape
+
+    @property
+    def entry_shape(self) -> Shape:
+        return self.values.shape[1:] if self.ids is None else ()
+
+    @property
+    def form(self) -> Packed | None:
+        """What a graph must allow, if the rows are to reach it without padding."""
+        if self.ids is None:
+            return Packed.VECTORS if np.isnan(self.fill) else None
+        return Packed.IDS if self.values is None else Packed.SPARSE
 
     def lengths(self, index: np.ndarray) -> np.ndarray:
         return self.offsets[index + 1] - self.offsets[index]
 
 
 def take(source: Source, index: np.ndarray) -> np.ndarray:
-    """The chosen rows as a dense array. Ids are padded or cut on the right."""
+    """The chosen rows as a dense array. Ragged ones are padded or cut on the right."""
     if not isinstance(source, Ragged):
         return source[index].toarray() if sparse.issparse(source) else source[index]
     lengths = np.minimum(source.lengths(index), source.width)
     rows = np.repeat(np.arange(len(index)), lengths)
     places = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
-    padded = np.zeros((len(index), source.width), np.int32)
-    padded[rows, places] = source.ids[source.offsets[index][rows] + places]
+    entries, dtype = (source.values, np.float32) if source.ids is None else (source.ids, np.int32)
+    padded = np.full((len(index), *source.shape[1:]), source.fill, dtype)
+    padded[rows, places] = entries[source.offsets[index][rows] + places]
     return padded
 
 
 def fitted_to(source: Source, row_shape: tuple[int | None, ...]) -> Source | None:
     """The rows with a last axis of one added or dropped, as in Keras. None if they do not fit."""
     if isinstance(source, Ragged):
-        return source if len(row_shape) == 1 else None
+        return source if len(row_shape) and row_shape[1:] == source.entry_shape else None
     if isinstance(source, np.ndarray):
         if source.shape[len(row_shape) + 1 :] == (1,):
             source = source[..., 0]

@@ -74,11 +74,17 @@ class Graph:
     def packed_values(self, source: int, form: Packed) -> dict[int, Packed] | None:
         """The values that are packed if this input is, or None if that would change the result."""
         forms = {source: form}
+        paces: dict[int, tuple[int, ...]] = {source: ()}  # how each was coarsened
         for number, node in enumerate(self.nodes):
             if forms.keys().isdisjoint(node.sources):
                 continue
             if node.mask is not None and forms.get(node.mask) is not Packed.MASK:
                 return None
+            pace, *others = {paces[each] for each in node.sources if each in forms}
+            if others:
+                return None
+            step = node.operation.coarsens
+            paces[number] = (*pace, step) if step > 1 else pace
             try:
                 made = node.operation.packed([*map(forms.get, node.inputs)], node.mask is not None)
             except Unfamiliar:
@@ -86,6 +92,13 @@ class Graph:
             if made:
                 forms[number] = made
         return forms if forms.keys().isdisjoint(self.outputs) else None
+
+    def coarseness(self) -> list[int]:
+        """For each value, how many positions of an input one of its own stands for."""
+        found: list[int] = []
+        for node in self.nodes:
+            found.append(node.operation.coarsens * max((found[n] for n in node.inputs), default=1))
+        return found
 
     def to_plain(self) -> list[Any]:
         nodes = [

@@ -4,18 +4,22 @@ from skdl.networks.convolutional import convolutional_network
 from skdl.networks.dense import autoencoder_network, dense_network
 from skdl.networks.members import averaged
 from skdl.networks.recurrent import recurrent_network
-from skdl.networks.stack import Body, Head, Tokens
+from skdl.networks.series import Series, series_network
+from skdl.networks.stack import Body, Head, Tokens, Vectors
 from skdl.networks.table import Table, table_network
 
 __all__ = [
     "Body",
     "Head",
+    "Series",
     "Table",
     "Tokens",
+    "Vectors",
     "autoencoder_network",
     "averaged",
     "convolutional_network",
     "dense_network",
     "recurrent_network",
+    "series_network",
     "table_network",
 ]

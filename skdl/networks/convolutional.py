@@ -18,12 +18,15 @@ def convolutional_network(
     stack = Stack(source, body, per_link=kernel_size**axes)
     if shape is not None:
         stack.reshape(shape)
+    stack.scale_input()
     kind = getattr(keras.layers, f"Conv{axes}D")
     options = {"padding": "same", **CHANNELS_LAST}
     for units in body.units:
         stack.blank_padding()
         stack.hidden(kind, units, kernel_size**axes, kernel_size=kernel_size, **options)
-        if shape is not None and max(stack.shape[:-1]) > 1:
+        if shape is not None and stack.mask is not None:
+            stack.coarsen(2, "Max")
+        elif shape is not None and max(stack.shape[:-1]) > 1:
             # "same" keeps an odd last position, which in a series is the most recent one.
             stack.add(getattr(keras.layers, f"MaxPooling{axes}D")(2, **options))
     stack.pool(pooling)

@@ -3,12 +3,13 @@
 import math
 
 from skdl.backend import keras
-from skdl.networks.stack import Body, Head, Source, Stack, Tokens
+from skdl.networks.stack import Body, Head, Source, Stack
 
 
 def dense_network(source: Source, body: Body, head: Head) -> keras.Model:
     stack = Stack(source, body)
-    stack.pool("mean" if isinstance(source, Tokens) else "flatten")
+    stack.scale_input()
+    stack.pool("flatten" if stack.mask is None else "mean")
     add_layers(stack, body.units)
     return stack.finish(head)
 

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 
+from skdl.aliases import Tensor
 from skdl.backend import keras, private_random_state
 
 # The layers that may follow a member's logits, in their order.
 _ENDS = ("level", "head", "spread")
 
 
-def averaged(members: Sequence[keras.Model]) -> keras.Model:
-    """It shares their layers. Logits are averaged, so that log-odds never saturate."""
+def averaged(members: Sequence[keras.Model], fixed: Sequence[keras.Model] = ()) -> keras.Model:
+    """It shares their layers. Logits are averaged, so that log-odds never saturate.
+
+    A `fixed` model, which gives logits, counts as much as all members together.
+    """
     first = members[0]
-    if len(members) == 1:
+    if len(members) == 1 and not fixed:
         return first
     names = [layer.name for layer in first.layers]
     last = "logits" if "logits" in names else "output"
@@ -21,7 +25,11 @@ def averaged(members: Sequence[keras.Model]) -> keras.Model:
             keras.Model(each.input, each.get_layer(last).output, name=f"member_{number}")(rows)
             for number, each in enumerate(members)
         ]
-        top = keras.layers.Average(name="average", dtype=keras.config.floatx())(logits)
+        top = _mean([_mean(logits), *(model(rows) for model in fixed)])
         for name in filter(names.__contains__, _ENDS):
             top = first.get_layer(name)(top)
         return keras.Model(rows, top, name="network")
+
+
+def _mean(logits: list[Tensor]) -> Tensor:
+    return keras.layers.Average(dtype=keras.config.floatx())(logits) if logits[1:] else logits[0]

@@ -1,6 +1,7 @@
 """Recurrent networks for texts and series."""
 
 from skdl.backend import keras
+from skdl.networks.series import Series, shorten
 from skdl.networks.stack import Body, Head, Source, Stack
 
 CELLS = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU, "rnn": keras.layers.SimpleRNN}
@@ -24,12 +25,16 @@ def recurrent_network(
     cell: str,
     bidirectional: bool,
     pooling: str,
+    front: Series | None = None,
 ) -> keras.Model:
     """`shape` is (time, channels), and None for tokens."""
     per_link = _GATES[cell] * (4 if bidirectional else 1)
     stack = Stack(source, body, per_link=per_link, embedding_share=1.0)
     if shape is not None:
         stack.reshape(shape)
+    stack.scale_input()
+    if front is not None:
+        shorten(stack, front)
 
     def direction(units: int, sequences: bool, **options: object) -> keras.Layer:
         weights = _GATES[cell] * units * (stack.shape[-1] + units)

@@ -27,6 +27,14 @@ class Tokens:
     dim: int
     trainable: bool
     vectors: np.ndarray | None = None
+    unknown: int = 0  # the id of unknown words, if there is one
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """An input of any number of vectors, with NaN for padding."""
+
+    channels: int
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,8 @@ class Body:
     dropout: float
     batch_norm: bool
     seed: int
+    # The centre and the factor of each of the input's channels, where they are scaled.
+    scaling: tuple[np.ndarray, np.ndarray] | None = None
     averaged: bool = False  # whether it is one of several members, whose logits are averaged
 
 
@@ -50,7 +60,7 @@ class Head:
     start: np.ndarray | None = None  # z for every row at first, or else z is random
 
 
-Source = Tokens | tuple[int, ...]
+Source = Tokens | Vectors | tuple[int, ...]
 
 
 def _check_size(weights: int) -> None:
@@ -81,6 +91,10 @@ class Stack:
         if isinstance(source, Tokens):
             self.input = self.top = keras.Input((None,), dtype="int32", name="ids")
             self._embed(source)
+        elif isinstance(source, Vectors):
+            self.input = self.top = keras.Input((None, source.channels), name="features")
+            self.mask = ops.logical_not(ops.isnan(self.input[:, :, 0]))
+            self.blank_padding()
         else:
             self.input = self.top = keras.Input(source, name="features")
 
@@ -134,15 +148,36 @@ class Stack:
                 self._wide_mask = ops.expand_dims(self.mask, -1)
             self.top = ops.where(self._wide_mask, self.top, 0.0)
 
+    def coarsen(self, step: int, kind: str) -> None:
+        """Make one position of every `step`, by "Max" or "Average" pooling."""
+        pool = getattr(keras.layers, f"{kind}Pooling1D")
+        if step > 1:
+            # A last, short group gets zeros, whether or not padding follows it.
+            self.blank_padding()
+            self.add(keras.layers.ZeroPadding1D((0, step - 1), **CHANNELS_LAST))
+            self.add(pool(step, **CHANNELS_LAST))
+            if self.mask is not None:
+                self.mask, self._wide_mask = self.mask[:, ::step], None
+
+    def scale_input(self) -> None:
+        if self._body.scaling is not None:
+            self.rescale("scaling", *self._body.scaling)
+
     def reshape(self, shape: tuple[int, ...]) -> None:
-        if shape != self.shape:
+        if shape != self.shape and self.mask is None:
             flat = len(shape) == 1
             self.add(keras.layers.Flatten(**CHANNELS_LAST) if flat else keras.layers.Reshape(shape))
 
     def pool(self, pooling: str) -> None:
         """Reduce the positions of a sequence or an image to one vector."""
         axes = len(self.shape) - 1
-        if pooling == "flatten":
+        if pooling == "both":
+            positions = self.top
+            self.pool("mean")
+            means, self.top = self.top, positions
+            self.pool("max")
+            self.top = keras.layers.Concatenate()([means, self.top])
+        elif pooling == "flatten":
             self.reshape((math.prod(self.shape),))
         elif pooling == "mean":
             kind = getattr(keras.layers, f"GlobalAveragePooling{axes}D")

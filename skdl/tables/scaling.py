@@ -21,7 +21,7 @@ class Spread:
 
 def sampled(rows: int, row_size: int) -> np.ndarray:
     """Enough rows for quantiles. Evenly spaced ones could fall in step with a season."""
-    count = max(_SAMPLED_VALUES // row_size, _FEWEST_SAMPLED_ROWS)
+    count = max(_SAMPLED_VALUES // row_size, min(_FEWEST_SAMPLED_ROWS, 4 * _SAMPLED_VALUES // row_size), 16)
     if rows <= count:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
@@ -58,3 +58,12 @@ def ranges(X: Features) -> np.ndarray:
     else:
         high, low = np.fmax.reduce(X), np.fmin.reduce(X)
     return np.nan_to_num(high.astype(np.float64) - low)
+
+
+def channel_scaling(X: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of each channel over all rows and positions, and one over its deviation."""
+    rows = sampled(len(X), X[0].size)
+    values = X[rows].reshape(-1, channels).astype(np.float64)
+    centre, deviation = values.mean(axis=0), values.std(axis=0)
+    varies = deviation > 1e-7 * np.abs(centre)
+    return centre, 1 / np.where(varies, deviation, np.maximum(np.abs(centre), 1))

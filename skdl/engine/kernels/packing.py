@@ -1,4 +1,4 @@
-"""A batch of texts laid end to end, so that no work is spent on padding."""
+"""A batch of texts or series laid end to end, so that no work is spent on padding."""
 
 from dataclasses import dataclass
 
@@ -34,6 +34,25 @@ class Packing:
         rows = ops.pad(self.rows, [margin], constant_values=-1)
         places = [slice(at, at + entries) for at in range(0, sum(margin) + 1, gap)]
         return [ops.where((rows[at] == self.rows)[:, None], padded[at], 0.0) for at in places]
+
+    def coarser(self, step: int) -> "Packing":
+        """The same rows with one entry for every `step` of these."""
+        if step == 1:
+            return self
+        ends = ops.cumsum((self.lengths() + step - 1) // step)
+        places = ops.arange(self.rows.shape[0] // step + self.size, dtype="int32")
+        return Packing(ops.sum(ops.cast(places[:, None] >= ends, "int32"), axis=1), self.size)
+
+    def groups(self, values: Tensor, step: int) -> list[Tensor]:
+        """For each entry of the `coarser` packing, the entries that it stands for, or zeros."""
+        coarse = self.coarser(step)
+        places = ops.arange(coarse.rows.shape[0], dtype="int32") - coarse.spread(coarse.starts())
+        starts, lengths = coarse.spread(self.starts()), coarse.spread(self.lengths())
+        found = []
+        for place in (places * step + at for at in range(step)):
+            entries = ops.take(values, ops.minimum(starts + place, values.shape[0] - 1), axis=0)
+            found.append(ops.where((coarse.used & (place < lengths))[:, None], entries, 0.0))
+        return found
 
     def sum(self, values: Tensor) -> Tensor:
         return ops.segment_sum(values, self.rows, self.size + 1)[: self.size]

@@ -42,6 +42,7 @@ from skdl.estimators.wrappers.routing import swaps_weights, watches_predict
 from skdl.estimators.wrappers.sharing import claim
 from skdl.estimators.wrappers.storage import StoredWrapper
 from skdl.estimators.wrappers.weights import check_weights, weights_for_loss
+from skdl.sequences import VectorSequences
 from skdl.text.sequences import TokenSequences
 
 
@@ -101,7 +102,7 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
             Data like that of `fit`. A classifier takes its classes from y, which must hold all.
         """
         self._check_parameters()
-        with all_or_nothing(self, None):
+        with all_or_nothing(self, []):
             self._start_afresh()
             self._start(self._check_data(Data(X, y), reset=True))
             if isinstance(encoder := getattr(self, "target_encoder_", None), LabelEncoder):
@@ -197,6 +198,8 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
         return check_array(y, ensure_2d=False, allow_nd=True, dtype=None, input_name="y")
 
     def _as_array(self, X: Features) -> Source:
+        if isinstance(X, VectorSequences):
+            return X.padded(0.0, self.X_shape_[1])
         return X.padded(self.X_shape_[1]) if isinstance(X, TokenSequences) else X
 
     def _features(self, X: Features) -> Nested:
@@ -238,7 +241,7 @@ class FittedWrapper(StoredWrapper, TrainableEstimator[FitOptions]):
         encoder, y = self.target_encoder_, as_arrays(y)
         if isinstance(encoder, LabelEncoder | NumberEncoder) and encoder.recognises(y):
             y = encoder.transform(self._check_target(y))
-        x = X if isinstance(X, TokenSequences) else as_arrays(X)
+        x = X if isinstance(X, TokenSequences | VectorSequences) else as_arrays(X)
         if isinstance(self.feature_encoder_, FeatureEncoder) and not keras.tree.is_nested(x):
             x = self._features(check_input(self, X, reset=False))
         check_same_rows(keras.tree.flatten(x)[0], keras.tree.flatten(y)[0], "Validation X and y")

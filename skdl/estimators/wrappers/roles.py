@@ -160,6 +160,7 @@ class RegressorRole(FittedWrapper):
         plan: Plan,
         request: Request,
         settings: FitOptions,
+        checked: Data,
     ) -> Progress:
         trained = hasattr(self, "_units")
         # Asked anew each time, as `model_` may have been changed or compiled again.
@@ -170,7 +171,7 @@ class RegressorRole(FittedWrapper):
                 self.scale_target, self.model_, rows, plan, earlier, own_encoder
             )
         if (units := self._units) is None:
-            return super()._train(rows, validation, plan, request, settings)
+            return super()._train(rows, validation, plan, request, settings, checked)
         folding, watched = Folding(self.model_, units, folded=trained), bool(plan.callbacks)
         offset = units[0].astype(np.float32)
         plan = replace(
@@ -182,7 +183,7 @@ class RegressorRole(FittedWrapper):
         self._unfolded = not watched
         validation = validation and replace(validation, y=standardised(validation.y, *units[:2]))
         rows = replace(rows, y=standardised(rows.y, *units[:2]))
-        progress = super()._train(rows, validation, plan, request, settings)
+        progress = super()._train(rows, validation, plan, request, settings, checked)
         folding.fold(True)
         del self._unfolded
         if not watched:

@@ -30,7 +30,7 @@ class Bias(Operation):
     width = "same"
 
     def run(self, call: Call, *inputs: Tensor) -> Tensor:
-        return inputs[0] + call.weights[0]
+        return call.xp.add(*inputs, *call.weights)
 
     def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
         return position_wise(inputs)

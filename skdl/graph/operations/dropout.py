@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Dropout(Operation):
     spatial: bool  # whether a row drops the same channels at all its positions
+    whole_vectors: bool = False  # whether a position drops all its channels or none
 
     width = "same"
 
@@ -32,7 +33,7 @@ class Dropout(Operation):
         if not call.training:
             return x
         if not self.spatial:
-            return x * call.keep(0, tuple(x.shape))
+            return x * call.keep(0, (*x.shape[:-1], 1 if self.whole_vectors else x.shape[-1]))
         if call.packing:
             return x * call.packing.spread(call.keep(0, (call.packing.size, x.shape[-1])))
         return x * call.keep(0, (x.shape[0], *[1] * (len(x.shape) - 2), x.shape[-1]))
@@ -43,8 +44,9 @@ class Dropout(Operation):
 
 @reads("Dropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D")
 def _read(reader: Reader, layer: Layer, x: Value) -> int:
-    require(layer.noise_shape is None, number(layer.rate) < 1, x.dtype == "float32")
+    whole_vectors = tuple(layer.noise_shape or ()) == (*[None] * (len(x.shape) - 1), 1)
+    require(layer.noise_shape is None or whole_vectors, number(layer.rate) < 1, x.dtype == "float32")
     if not layer.rate:
         return x.number
-    dropout = Dropout(spatial=type(layer).__name__ != "Dropout")
+    dropout = Dropout(type(layer).__name__ != "Dropout", whole_vectors)
     return reader.add(dropout, x, rates=(layer.rate,), seed=layer.seed_generator.state)

@@ -48,6 +48,30 @@ class NonZero(Operation):
 
 
 @dataclass(frozen=True)
+class Above(Operation):
+    floor: int
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        return inputs[0] > self.floor
+
+
+@dataclass(frozen=True)
+class AnyAbove(NonZero):
+    """Whether a text has any word beside padding (0), or beside that and the unknown one (1)."""
+
+    floor: int
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        above = inputs[0] > self.floor
+        if call.packing:
+            return call.packing.sum(call.xp.cast(above, "int32"))[:, None] > 0
+        return call.xp.any(above, axis=1, keepdims=True)
+
+    def packed(self, inputs: list[Packed | None], masked: bool) -> None:  # type: ignore[override]
+        require(inputs == [Packed.IDS])
+
+
+@dataclass(frozen=True)
 class Blank(Operation):
     """Zeros where the mask is false."""
 
@@ -85,3 +109,9 @@ def _read(reader: Reader, layer: Layer, ids: Value) -> int:
 def _read_mask(reader: Reader, _: Layer, x: Value, other: Any) -> int:
     require(type(other) in (int, float) and other == 0)
     return reader.add(NonZero(), x)
+
+
+@reads("ops.Greater")
+def _read_above(reader: Reader, _: Layer, x: Value, floor: Any) -> int:
+    require(isinstance(x, Value), type(floor) is int and floor in (0, 1) and x.dtype == "int32")
+    return reader.add(Above(floor), x)

@@ -61,7 +61,7 @@ class BatchNorm(Operation):
         return counts if call.mask is None else counts & call.xp.expand_dims(call.mask, -1)
 
     def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
-        require(masked)
+        require(masked or self.frozen)
         return position_wise(inputs)
 
 

@@ -21,8 +21,9 @@ from skdl.graph.operation import (
 )
 from skdl.graph.operations.activations import Activation
 from skdl.graph.operations.dense import Bias
-from skdl.graph.operations.embedding import mask_for
+from skdl.graph.operations.embedding import Above, AnyAbove, mask_for
 from skdl.graph.operations.reshaping import inner_axis
+from skdl.graph.operations.series import coarsened
 from skdl.graph.operations.windows import Windowed
 from skdl.graph.structure import Node
 
@@ -97,6 +98,8 @@ def _window(layer: Layer, x: Value) -> tuple[Shape, Shape, Shape, str]:
 
 @reads("MaxPooling1D", "MaxPooling2D", "MaxPooling3D")
 def _read_max(reader: Reader, layer: Layer, x: Value) -> int:
+    if (thinned := coarsened(reader, layer, x, "max")) is not None:
+        return thinned
     # A bias and a ReLU keep the order of values, so they wait until there are fewer.
     source = x.number
     waiting: list[Node] = []
@@ -114,6 +117,8 @@ def _read_max(reader: Reader, layer: Layer, x: Value) -> int:
 
 @reads("AveragePooling1D", "AveragePooling2D", "AveragePooling3D")
 def _read_average(reader: Reader, layer: Layer, x: Value) -> int:
+    if (thinned := coarsened(reader, layer, x, "mean")) is not None:
+        return thinned
     return reader.add(AveragePool(*_window(layer, x)), x)
 
 
@@ -135,4 +140,8 @@ def _read_function(reader: Reader, function: Layer, x: Value) -> int:
         given, getattr(function, "initial", None) is None, name == "any" or x.dtype == "float32"
     )
     axes = tuple(inner_axis(axis, len(x.shape)) for axis in np.ravel(given).tolist())
+    source = reader.nodes[x.number]
+    if isinstance(source.operation, Above) and (name, len(x.shape)) == ("any", 2):
+        require(function.keepdims)
+        return reader.add(AnyAbove(source.operation.floor), *source.inputs)
     return reader.add(Reduce(name, axes, function.keepdims), x)

@@ -37,6 +37,24 @@ class Index(Operation):
 
 
 @dataclass(frozen=True)
+class Every(Operation):
+    """One position in so many, from the first."""
+
+    step: int
+
+    @property
+    def coarsens(self) -> int:
+        return self.step
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        return inputs[0] if call.packing else inputs[0][:, :: self.step]
+
+    def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
+        require(inputs == [Packed.MASK])  # whose values nothing reads
+        return Packed.MASK
+
+
+@dataclass(frozen=True)
 class Pick(Operation):
     """The columns that the weight lists."""
 
@@ -89,6 +107,9 @@ def _read_expansion(reader: Reader, function: Layer, x: Value) -> int:
 def _read_index(reader: Reader, _: Layer, x: Value, key: Any) -> int:
     require(isinstance(key, tuple) and all(isinstance(part, int | slice) for part in key[1:]))
     require(key[0] == slice(None) or (key[0] is Ellipsis and len(key) <= len(x.shape)))
+    step = getattr(key[-1], "step", None)
+    if key == (slice(None), slice(None, None, step)) and isinstance(step, int) and step > 1:
+        return reader.add(Every(step), x)
     return reader.add(Index(key), x)
 
 

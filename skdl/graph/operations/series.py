@@ -1,0 +1,94 @@
+"""What lets series of unequal length stay packed: their mask, and pooling that ignores padding."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from skdl.aliases import Layer, Tensor
+from skdl.graph.operation import Call, Operation, Packed, Value, reads, require
+from skdl.graph.operations.arithmetic import Arithmetic
+from skdl.graph.operations.reshaping import Index
+
+if TYPE_CHECKING:
+    from skdl.graph.reader import Reader
+
+_FIRST_CHANNEL = Index((slice(None), slice(None), 0))
+
+
+@dataclass(frozen=True)
+class Present(Operation):
+    """The positions whose first channel is not NaN."""
+
+    width = "picked"
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        return call.xp.logical_not(call.xp.isnan(inputs[0][..., 0]))
+
+    def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
+        require(inputs == [Packed.VECTORS])
+        return Packed.MASK
+
+
+@dataclass(frozen=True)
+class ZeroPad(Operation):
+    margin: tuple[int, int]
+
+    width = "same"
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        return call.xp.pad(*inputs, [(0, 0), self.margin, (0, 0)], constant_values=0.0)
+
+
+@dataclass(frozen=True)
+class Coarsen(Operation):
+    """The "max" or "mean" of each `step` positions, with zeros to fill the last group."""
+
+    name: str
+    step: int
+
+    width = "same"
+
+    @property
+    def coarsens(self) -> int:
+        return self.step
+
+    def run(self, call: Call, *inputs: Tensor) -> Tensor:
+        xp, (x,) = call.xp, inputs
+        if call.packing:
+            groups = call.packing.groups(x, self.step)
+        else:
+            x = ZeroPad((0, short)).run(call, x) if (short := -x.shape[1] % self.step) else x
+            x = xp.reshape(x, (x.shape[0], -1, self.step, x.shape[-1]))
+            if self.name == "mean":
+                return xp.mean(x, axis=2)
+            groups = xp.unstack(x, axis=2)
+        return reduce(xp.first_maximum, groups) if self.name == "max" else sum(groups) / self.step
+
+    def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
+        require(inputs == [Packed.BLANKED])
+        return Packed.BLANKED
+
+
+def coarsened(reader: Reader, pooling: Layer, x: Value, name: str) -> int | None:
+    """One operation for a padding and the pooling after it, if together they make a `Coarsen`."""
+    source, step = reader.nodes[x.number], pooling.strides[0]
+    window = tuple(pooling.pool_size), pooling.padding, source.operation
+    matches = step > 1 and window == ((step,), "valid", ZeroPad((0, step - 1)))
+    return reader.add(Coarsen(name, step), *source.inputs) if matches else None
+
+
+@reads("ZeroPadding1D")
+def _read_padding(reader: Reader, layer: Layer, x: Value) -> int:
+    require(x.dtype == "float32")
+    return reader.add(ZeroPad(tuple(layer.padding)), x)
+
+
+@reads("ops.LogicalNot")
+def _read_mask(reader: Reader, _: Layer, x: Value) -> int:
+    missing = reader.nodes[x.number]
+    require(missing.operation == Arithmetic("isnan", aligned=True), len(x.shape) == 2)
+    channel = reader.nodes[missing.inputs[0]]
+    require(channel.operation == _FIRST_CHANNEL)
+    return reader.add(Present(), *channel.inputs)
