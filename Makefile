@@ -47,7 +47,7 @@ $(STAMP)-skdl: pyproject.toml $(STAMP)-pip
 	@touch $@
 
 $(STAMP)-extras: $(STAMP)-skdl
-	$(INSTALL) --editable ".[dask,examples,jax,plot]"
+	$(INSTALL) --editable ".[contextual,dask,examples,jax,plot]"
 	@touch $@
 
 $(addprefix $(STAMP)-,test lint docs peers): $(STAMP)-%: $(STAMP)-extras

@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from skdl.forecasting import Forecaster, sliding_windows
     from skdl.plotting import HistoryDisplay, SearchDisplay
     from skdl.preprocessing import ChannelScaler
+    from skdl.text.contextual.vectorizer import ContextualVectorizer
     from skdl.text.glove_vectorizer import GloveVectorizer
     from skdl.text.sequence_vectorizer import SequenceVectorizer
     from skdl.text.sequences import TokenSequences
+    from skdl.text.token_vectors import TokenVectors
     from skdl.text.vectors import load_vectors
 
 __version__ = "0.3.0.dev0"
@@ -24,6 +26,7 @@ _MODULES = {
     "CNNClassifier": "estimators.cnn",
     "CNNRegressor": "estimators.cnn",
     "ChannelScaler": "preprocessing",
+    "ContextualVectorizer": "text.contextual.vectorizer",
     "DenseClassifier": "estimators.dense",
     "DenseRegressor": "estimators.dense",
     "Forecaster": "forecasting",
@@ -36,6 +39,7 @@ _MODULES = {
     "SearchDisplay": "plotting",
     "SequenceVectorizer": "text.sequence_vectorizer",
     "TokenSequences": "text.sequences",
+    "TokenVectors": "text.token_vectors",
     "load_vectors": "text.vectors",
     "sliding_windows": "forecasting",
 }
@@ -45,6 +49,7 @@ __all__ = [
     "CNNClassifier",
     "CNNRegressor",
     "ChannelScaler",
+    "ContextualVectorizer",
     "DenseClassifier",
     "DenseRegressor",
     "Forecaster",
@@ -57,6 +62,7 @@ __all__ = [
     "SearchDisplay",
     "SequenceVectorizer",
     "TokenSequences",
+    "TokenVectors",
     "load_vectors",
     "sliding_windows",
 ]

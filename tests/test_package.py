@@ -9,6 +9,7 @@ import skdl
 
 ROOT = Path(skdl.__file__).parent
 FRAMEWORKS = ("keras", "tensorflow", "jax", "torch", "scikeras", "skdl.backend")
+EXTRAS = ("onnxruntime", "tokenizers", "huggingface_hub")
 FORBIDDEN = {
     "graph": ("sklearn", "skdl.estimators", "skdl.networks", "skdl.text", "skdl.engine"),
     "engine": ("sklearn", "skdl.estimators", "skdl.networks", "skdl.text", "skdl.storage"),
@@ -68,8 +69,9 @@ def test_only_the_networks_need_a_back_end():
     script = (
         "import sys, skdl\n"
         "skdl.SequenceVectorizer().fit(['a b']), skdl.GloveVectorizer, skdl.Forecaster\n"
+        "skdl.ContextualVectorizer(), skdl.TokenVectors\n"
         "skdl.ChannelScaler, skdl.HistoryDisplay, skdl.load_vectors\n"
-        f"print([name for name in {FRAMEWORKS} if name in sys.modules])"
+        f"print([name for name in {FRAMEWORKS + EXTRAS} if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 

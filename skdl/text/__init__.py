@@ -1,1 +1,1 @@
-"""Tokens, word vectors and the two vectorizers. Nothing here imports Keras."""
+"""Tokens, word vectors and the vectorizers. Nothing here imports Keras."""

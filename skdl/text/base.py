@@ -21,7 +21,7 @@ from skdl.sequences import offsets_of
 from skdl.storage import VersionedEstimator
 from skdl.text.sequences import TokenSequences
 from skdl.text.table import VectorTable
-from skdl.text.texts import check_texts
+from skdl.text.texts import check_texts, tag_as_text_vectorizer
 from skdl.text.tokenizer import Tokenizer, split_chunks
 from skdl.text.vectors import file_stamp, is_keyed_vectors, open_table
 from skdl.text.vocabulary import Vocabulary
@@ -134,11 +134,7 @@ class BaseVectorizer(TransformerMixin, VersionedEstimator):
         raise ValueError(f"tokenizer must return a list of strings; got {result!r:.60}.")
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        tags.transformer_tags.preserves_dtype = []
-        return tags
+        return tag_as_text_vectorizer(super().__sklearn_tags__())
 
     def __sklearn_clone__(self) -> Any:
         if not is_keyed_vectors(self.vectors):

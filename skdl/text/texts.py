@@ -4,6 +4,14 @@ from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
+
+
+def tag_as_text_vectorizer(tags: Tags) -> Tags:
+    tags.input_tags.string = True
+    tags.input_tags.two_d_array = False
+    tags.transformer_tags.preserves_dtype = []
+    return tags
 
 
 def check_texts(X: Any) -> list[str]:
