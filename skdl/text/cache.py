@@ -1,7 +1,7 @@
 """Parsed vector files, kept on disk and memory-mapped so that processes share them.
 
-An entry is one file: the float32 rows, a JSON list of the words, and two integers that give the
-shape. It is renamed into place when complete.
+An entry is one file: the float32 rows, a JSON list of the words, two integers that give the
+shape, and a checksum of all that. It is renamed into place when complete.
 """
 
 import hashlib
@@ -10,6 +10,7 @@ import json
 import os
 import struct
 import warnings
+import zlib
 from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -21,10 +22,11 @@ from filelock import FileLock
 from skdl import environment
 from skdl.text.formats import parse_vectors
 from skdl.text.table import VectorTable
-from skdl.text.vector_file import VectorFile
+from skdl.text.vector_file import BLOCK_BYTES, VectorFile
 
-_LAYOUT_VERSION = 1
+_LAYOUT_VERSION = 2
 _SHAPE = struct.Struct("<QQ")
+_CHECKSUM_BYTES = 4
 _OPEN_TABLES = 4
 
 
@@ -64,7 +66,20 @@ def _open(entry: Path) -> VectorTable | None:
 
 @lru_cache(_OPEN_TABLES)
 def _map(entry: Path, written_at: int) -> VectorTable:
-    return _decode(np.memmap(entry, np.uint8, "r"))
+    with entry.open("rb") as stream:
+        content = np.memmap(stream, np.uint8, "r")[:-_CHECKSUM_BYTES]
+        if _checksum(stream, len(content)) != stream.read():
+            raise ValueError(f"{entry} is damaged.")
+    return _decode(content)
+
+
+def _checksum(stream: IO[bytes], size: int) -> bytes:
+    """Of the first `size` bytes. Reading them, unlike the map, adds nothing to the process."""
+    stream.seek(0)
+    checksum = 0
+    for start in range(0, size, BLOCK_BYTES):
+        checksum = zlib.crc32(stream.read(min(BLOCK_BYTES, size - start)), checksum)
+    return checksum.to_bytes(_CHECKSUM_BYTES)
 
 
 @lru_cache(1)
@@ -81,8 +96,9 @@ def _store(file: VectorFile, entry: Path, name: str) -> VectorTable:
             outdated.unlink()
     draft = entry.with_suffix(f".{os.getpid()}.draft")
     try:
-        with draft.open("wb") as stream:
+        with draft.open("w+b") as stream:
             index = _encode(file, stream)
+            stream.write(_checksum(stream, stream.tell()))
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(entry)

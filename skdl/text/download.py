@@ -23,7 +23,14 @@ def fetch(name: str) -> Path:
     if path.is_file():
         return path
     try:
-        models = downloader.info()["models"]
+        path.parent.parent.mkdir(parents=True, exist_ok=True)
+        # The workers of a search all arrive here at once, and each of gensim's calls rewrites
+        # one index, whatever the name.
+        with FileLock(Path(downloader.BASE_DIR, "download.lock")):
+            if path.is_file():
+                return path
+            if name in (models := downloader.info()["models"]):
+                path = Path(downloader.load(name, return_path=True))
     except Exception as error:  # gensim raises bare Exceptions
         raise _unreachable(name, path, error) from error
     if name not in models:
@@ -31,12 +38,6 @@ def fetch(name: str) -> Path:
             f"vectors={name!r} is neither a file nor a gensim-data model.{suggest(name, models)} "
             f"The models are: {', '.join(sorted(models))}."
         )
-    try:
-        path.parent.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{path.parent}.lock"):  # the workers of a search all arrive here at once
-            path = Path(downloader.load(name, return_path=True))
-    except Exception as error:
-        raise _unreachable(name, path, error) from error
     if not path.is_file():  # gensim takes the folder alone for a finished download
         raise FileNotFoundError(
             f"vectors={name!r} lacks its file '{path}'. Put the file there, or delete the folder "

@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 
+from skdl.text.mistakes import Spelling, check_kind, check_layout
 from skdl.text.text_format import (
     EXPECTED,
     MAX_LINE_BYTES,
@@ -24,17 +25,16 @@ _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 def parse_vectors(blocks: Iterator[bytes]) -> Iterator[Batch]:
     """Words and their float32 vectors. Whatever is wrong with the bytes is a ValueError."""
     start = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise ValueError("it is UTF-16 or UTF-32 text. Save it as UTF-8.")
+    check_kind(start)
     promised = None
     if header := _HEADER.match(start):
         promised, dim, body = int(header[1]), check_dim(int(header[2])), start[header.end() :]
         if _is_binary(body, dim):
             batches = _parse_binary(chain([body], blocks), dim)
         else:
-            batches = parse_text(chain([body], blocks), dim, len(header[0].splitlines()) + 1)
+            batches = _parse_text(body, blocks, dim, len(header[0].splitlines()) + 1)
     else:
-        batches = parse_text(chain([start], blocks), None, 1)
+        batches = _parse_text(start, blocks, None, 1)
 
     count = 0
     for words, vectors in batches:
@@ -42,7 +42,8 @@ def parse_vectors(blocks: Iterator[bytes]) -> Iterator[Batch]:
         yield words, vectors
     if count == 0:
         raise ValueError(f"it holds no vectors. {EXPECTED}")
-    if promised is not None and count > promised:
+    # GloVe's own tool adds this row, and leaves it out of the count.
+    if promised is not None and count > promised + (words[-1] == "<unk>"):
         raise ValueError(
             f"line 1 promises {promised:,} vectors, but the file holds {count:,}. Correct line 1."
         )
@@ -51,6 +52,17 @@ def parse_vectors(blocks: Iterator[bytes]) -> Iterator[Batch]:
             f"line 1 promises {promised:,} vectors, but the file ends after {count:,}, at line "
             f"{count + 1}. Download it again or, if you edited it, correct or delete line 1."
         )
+
+
+def _parse_text(
+    start: bytes, blocks: Iterator[bytes], dim: int | None, first_line: int
+) -> Iterator[Batch]:
+    check_layout(start)
+    spelling = Spelling()
+    for words, vectors in parse_text(chain([start], blocks), dim, first_line):
+        spelling.add(words)
+        yield words, vectors
+    spelling.check()
 
 
 def _is_binary(body: bytes, dim: int) -> bool:

@@ -7,7 +7,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice, takewhile
+from itertools import filterfalse, islice, takewhile
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ _RUN_BYTES = 3 * 2**20
 _THREADS = 2
 _SAMPLE_ROWS = 20
 _LARGEST = float(np.finfo(np.float32).max)
-_ROW = re.compile(rb"\S[^\n]*")
+_BLANKS = b" \t\n"
 # In a word with spaces, this is a surplus number, where that of "route 66" or "web 2.0" is not.
 _COMPONENT = re.compile(rb"-?(?:0\.\d|\d*+\.\d\d+|[\d.]++[eE][-+]\d+)")
 
@@ -51,12 +51,23 @@ def too_long(place: str) -> ValueError:
     return ValueError(f"{place} is longer than {MAX_LINE_BYTES:,} bytes (the limit). {EXPECTED}")
 
 
+def split_fields(row: bytes) -> list[bytes]:
+    """Only spaces and tabs part fields. Other white space, such as a form feed, can be a word."""
+    return list(filter(None, row.strip(_BLANKS).replace(b"\t", b" ").split(b" ")))
+
+
+def first_rows(run: bytes, count: int) -> list[bytes]:
+    return [
+        row.strip(_BLANKS) for row in islice(filterfalse(bytes.isspace, io.BytesIO(run)), count)
+    ]
+
+
 def count_numbers(row: bytes) -> int:
     """How many numbers end `row`, leaving it a word."""
-    return sum(1 for _ in takewhile(_is_number, reversed(row.split()[1:])))
+    return sum(1 for _ in takewhile(is_number, reversed(split_fields(row)[1:])))
 
 
-def _is_number(field: bytes) -> bool:
+def is_number(field: bytes) -> bool:
     try:
         float(field)
     except ValueError:
@@ -65,10 +76,7 @@ def _is_number(field: bytes) -> bool:
 
 
 def _runs_of_lines(blocks: Iterable[bytes], number: int) -> Iterator[tuple[int, bytes]]:
-    """Megabytes of whole lines that end in a line feed, with the number of the first.
-
-    These stay bytes, which split at ASCII white space only, so that U+0085 can be a word.
-    """
+    """Megabytes of whole lines that end in a line feed, with the number of the first."""
     pieces: list[bytes] = []
     unfinished = size = 0
     after_return = False
@@ -97,13 +105,9 @@ def _count_lines(run: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(run, np.uint8) == ord("\n")))
 
 
-def _first_rows(run: bytes, count: int) -> list[bytes]:
-    return [row[0] for row in islice(_ROW.finditer(run), count)]
-
-
 def _infer_dim(run: bytes, number: int) -> int:
     """The most common width, so that a faulty first row is reported rather than believed."""
-    rows = _first_rows(run, _SAMPLE_ROWS)
+    rows = first_rows(run, _SAMPLE_ROWS)
     widths = Counter(filter(None, map(count_numbers, rows)))
     if not widths:
         number += _count_lines(run[: run.index(rows[0])])
@@ -121,8 +125,8 @@ def _parse_run(run: bytes, dim: int, number: int) -> Batch:
 
 def _parse_plain_run(run: bytes, dim: int) -> Batch | None:
     """The quick way, if all rows are sound and no word has spaces."""
-    first = _first_rows(run, 1)[0]
-    fields = first.split()
+    first = first_rows(run, 1)[0]
+    fields = split_fields(first)
     # pandas takes its width from the first row, and spends memory on padding short rows to it.
     if len(fields) != dim + 1 or count_numbers(first) != dim:
         return None
@@ -139,6 +143,7 @@ def _parse_plain_run(run: bytes, dim: int) -> Batch | None:
             dtype={0: object} | dict.fromkeys(range(1, dim + 1), np.float64),
             quoting=csv.QUOTE_NONE,
             na_filter=False,
+            encoding_errors="replace",
             low_memory=False,
         )
     except ValueError:
@@ -155,13 +160,15 @@ def _is_finite(vectors: np.ndarray) -> bool:
 
 
 def _parse_row(row: bytes, dim: int, number: int) -> tuple[str, np.ndarray]:
-    word, *fields = row.strip().rsplit(None, dim)
+    fields = split_fields(row)
+    parts = max(len(fields) - dim, 1)
+    word, fields = fields[:parts], fields[parts:]
     if len(fields) < dim:
         raise ValueError(
             f"line {number} is short: it has {len(fields)} of {dim} numbers after its word. "
             "Mend or delete that line or, if the file was cut off, download it again."
         )
-    if any(map(_COMPONENT.fullmatch, word.split()[1:])):
+    if any(map(_COMPONENT.fullmatch, word[1:])):
         raise ValueError(f"line {number} has more than {dim} numbers. Mend or delete that line.")
     try:
         vector = np.fromiter(map(float, fields), np.float64, dim)
@@ -171,7 +178,4 @@ def _parse_row(row: bytes, dim: int, number: int) -> tuple[str, np.ndarray]:
         raise ValueError(
             f"line {number} does not end in {dim} finite numbers: {row[:40]!r}. {EXPECTED}"
         )
-    try:
-        return word.decode(), vector.astype(np.float32)
-    except UnicodeDecodeError:
-        raise ValueError(f"line {number} is not UTF-8. Save the file as UTF-8.") from None
+    return b" ".join(word).decode(errors="replace"), vector.astype(np.float32)

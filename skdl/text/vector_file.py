@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from skdl.text.mistakes import SPREADSHEET
+
 BLOCK_BYTES = 2**20
 MAX_EXPANSION = 50  # real vector files unpack to about three times their size
 FREE_EXPANSION_BYTES = 8 * 2**20
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+_OFFICE_MEMBERS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 # zipfile unpacks its other methods without a bound on memory.
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _UNPACKING_ERRORS = (EOFError, OSError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error)
@@ -85,6 +88,8 @@ class VectorFile:
         }
         if not members:
             raise ValueError("the archive is empty.")
+        if members.keys() & _OFFICE_MEMBERS:
+            raise ValueError(SPREADSHEET)
         first = next(iter(members))
         chosen = members.get(self.member or (first if len(members) == 1 else ""))
         if chosen is None:

@@ -2,9 +2,12 @@ import gzip
 import hashlib
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from filelock import FileLock, Timeout
 from gensim import downloader
 
 from skdl import load_vectors
@@ -53,6 +56,26 @@ def test_a_name_is_downloaded_with_progress_and_then_needs_no_network(network, c
     network.requests = 0
     assert "word" in load_vectors(NAME)
     assert network.requests == 0
+
+
+def test_workers_wait_while_one_of_them_uses_gensims_index(network, monkeypatch):
+    unguarded, downloads = [], []
+
+    def urlopen(url):
+        with suppress(Timeout), FileLock(Path(downloader.BASE_DIR, "download.lock"), timeout=0):
+            unguarded.append(url)
+        return network.urlopen(url)
+
+    def urlretrieve(url, path, reporthook=None):
+        downloads.append(url)
+        Path(path).write_bytes(CONTENT)
+
+    monkeypatch.setattr(downloader, "urlopen", urlopen)
+    monkeypatch.setattr(network, "urlretrieve", urlretrieve)
+    with ThreadPoolExecutor(4) as pool:
+        assert all("word" in vectors for vectors in pool.map(load_vectors, [NAME] * 4))
+    assert not unguarded
+    assert len(downloads) == len(set(downloads))
 
 
 def test_unknown_names_and_corpora_are_refused():

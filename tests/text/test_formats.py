@@ -1,9 +1,15 @@
+import bz2
 import codecs
+import csv
 import gzip
 import io
+import lzma
+import pickle
+import tarfile
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -79,7 +85,30 @@ def test_every_form_gives_the_same_vectors(load, form):
 @pytest.mark.parametrize("position", [0, 2])
 @pytest.mark.parametrize(
     "word",
-    ['"', "#", "null", "nan", "NA", "1999", "007", "True", "\x85", "\xa0", ". . .", "web 2.0"],
+    [
+        '"',
+        "#",
+        "null",
+        "nan",
+        "NA",
+        "1999",
+        "007",
+        "True",
+        "\x85",
+        "\xa0",
+        ". . .",
+        "web 2.0",
+        "\f",
+        "a\f",
+        "\vb",
+        ",",
+        ";",
+        "1,000",
+        "0.25",
+        "<html>",
+        "{",
+        '"a"',
+    ],
 )
 def test_odd_words_stay_text(load, word, position):
     lines = CLEAN.splitlines(keepends=True)
@@ -87,6 +116,75 @@ def test_odd_words_stay_text(load, word, position):
     vectors = load(b"".join(lines))
     assert vectors.index_to_key[position] == word
     assert vectors[word].tolist() == [4, 5, 6]
+
+
+def test_gloves_own_count_leaves_out_its_unknown_word(load):
+    assert load(b"2 3\n" + CLEAN + b"<unk> 0 0 0\n").index_to_key == ["the", "café", "<unk>"]
+
+
+@pytest.mark.parametrize("more", [b"", b". . . 7 8 9\n"], ids=["quick parser", "careful parser"])
+def test_a_word_that_was_cut_inside_a_character_spoils_no_other(load, more):
+    vectors = load(b"na\xc3 4 5 6\n" + CLEAN + more)
+    assert vectors.index_to_key[:3] == ["na\ufffd", "the", "café"]
+    np.testing.assert_array_equal(vectors.vectors[1:3], VALUES)
+
+
+def test_integers_can_be_words(load):
+    assert load(b"0 0.25 0.5\n1 0.75 1.5\n").index_to_key == ["0", "1"]
+
+
+TABLE = pd.DataFrame(np.arange(20).reshape(4, 5) / 8 + 0.01, ["the", "good", "film", '"'])
+
+
+def exported(table=TABLE, **how):
+    return table.to_csv(**{"sep": "\t", "header": False} | how).encode()
+
+
+def tarred(content):
+    stream, member = io.BytesIO(), tarfile.TarInfo("vectors.txt")
+    member.size = len(content)
+    with tarfile.open(fileobj=stream, mode="w") as archive:
+        archive.addfile(member, io.BytesIO(content))
+    return stream.getvalue()
+
+
+MISTAKES = [
+    ("commas", exported(sep=",", header=True)),
+    ("commas", b"good, 1, 0\nbad, -1, 0\n"),
+    ("semicolons", exported(sep=";", decimal=",")),
+    ("decimal commas", exported(decimal=",")),
+    ("column names", exported(header=True)),
+    ("column names", exported(header=True, index_label="vocabulary")),
+    ("column names", b"word 0 1 2\n" + CLEAN),
+    ("column names", b"V1 V2 V3\n" + CLEAN),
+    ("row numbers", exported(TABLE.reset_index())),
+    ("no words", exported(index=False)),
+    ("words come after", exported(TABLE.assign(word=TABLE.index), index=False)),
+    ("in quotes", exported()),
+    ("in quotes", b'"V1" "V2"\n"good" 1 0\n"bad" -1 0\n'),
+    ("spreadsheet", zipped({"[Content_Types].xml": b"", "xl/workbook.xml": b""})),
+    ("tar archive", tarred(CLEAN)),
+    ("tar archive", gzip.compress(tarred(CLEAN), mtime=0)),
+    ("bzip2", bz2.compress(CLEAN)),
+    ("xz", lzma.compress(CLEAN)),
+    ("within an archive", zipped({"a.gz": gzip.compress(CLEAN, mtime=0)})),
+    ("pickle", pickle.dumps({"the": [1.0]})),
+    ("JSON", b'{"the": [0.5, 1.5]}'),
+    ("web page", b"\n<!DOCTYPE html>\n<title>Error 404\n"),
+    ("Git LFS", b"version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 171350079\n"),
+]
+
+
+@pytest.mark.parametrize(("cause", "content"), MISTAKES, ids=[cause for cause, _ in MISTAKES])
+def test_what_is_no_vector_file_is_named(load, cause, content):
+    with pytest.raises(ValueError, match=f"file': [^.]*{cause}"):
+        load(content)
+
+
+def test_the_advice_for_pandas_gives_a_file_that_is_read(load):
+    vectors = load(exported(quoting=csv.QUOTE_NONE))
+    assert vectors.index_to_key == list(TABLE.index)
+    np.testing.assert_allclose(vectors.vectors, TABLE, rtol=1e-6)
 
 
 def test_only_the_start_of_the_file_has_a_byte_order_mark(load):
@@ -103,8 +201,8 @@ FAULTS = {
     "line 3 does not end in 3 finite": CLEAN + b"x 1 nan 3\n",
     "line 4 does not end in 3 finite": CLEAN + b"\nx 1 1e39 3\n",
     "line 5 does not end in 3 finite": CLEAN + b"\n\nx 1 2 3\0\0\0",
-    "line 3 is not UTF-8": CLEAN + b"\xe9 1 2 3\n",
-    "line 2 is not a word vector": b"\n<html>Not found</html>\n",
+    "2 of its words are not UTF-8": (CLEAN.decode() + "naïve 1 2 3\n").encode("latin-1"),
+    "line 2 is not a word vector": b"\nNot found\n",
     "promises 5 vectors.* after 2": b"5 3\n" + CLEAN,
     "promises 1 vectors, but the file holds 2": b"1 3\n" + CLEAN,
     "cut off in binary row 2": binary()[:-3],
@@ -158,7 +256,7 @@ def test_line_numbers_hold_across_blocks(monkeypatch, end, size):
         list(parse_vectors(content[i : i + size] for i in range(0, len(content), size)))
 
 
-word = st.text(st.characters(codec="utf-8", exclude_characters=" \t\n\r\v\f\ufeff"), min_size=1)
+word = st.text(st.characters(codec="utf-8", exclude_characters=" \t\n\r\ufeff"), min_size=1)
 row = st.lists(st.floats(-1e6, 1e6, width=32), min_size=3, max_size=3)
 
 

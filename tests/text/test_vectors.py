@@ -66,6 +66,20 @@ def test_a_damaged_entry_and_a_crashed_draft_are_replaced(glove_file, glove, cac
     assert not list(cache.glob("*/*.draft"))
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [(np.float32(0.25).tobytes(), bytes(4)), (b"good", b"evil")]
+)
+def test_an_entry_that_is_damaged_at_the_same_length_is_replaced(write_vectors, cache, old, new):
+    path = write_vectors({"good": [0.25]})
+    load_vectors(path)
+    cache_module._map.cache_clear()
+    (entry,) = cache.glob("*/*.vectors")
+    content = entry.read_bytes()
+    entry.unlink()
+    entry.write_bytes(content.replace(old, new))
+    assert load_vectors(path)["good"] == 0.25
+
+
 def test_an_unusable_cache_costs_only_the_sharing(glove_file, glove, cache, parses):
     cache.write_text("a file is in the way")
     for _ in range(2):
