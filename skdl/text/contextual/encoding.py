@@ -97,10 +97,8 @@ class Encoding:
         self, keys: list[bytes], receive: Receiver, pool: ThreadPoolExecutor
     ) -> Iterator[int]:
         batches = self._batches(keys)
-        results = pool.map(
-            lambda batch: self.network(np.stack([*map(self.ids.get, batch)])), batches
-        )
-        for batch, rows in zip(batches, results, strict=True):
+        stacked = (np.stack([self.ids[key] for key in batch]) for batch in batches)
+        for batch, rows in zip(batches, pool.map(self.network, stacked), strict=True):
             entries = {}
             for key, vectors in zip(batch, rows, strict=True):
                 result = _mean(vectors) if self.pooled else vectors

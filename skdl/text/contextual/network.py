@@ -1,11 +1,12 @@
 """Runs an encoder's ONNX file, so that a text's vectors depend on nothing but the text."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-_INPUTS = {
+_INPUTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "input_ids": lambda ids: ids,
     "attention_mask": np.ones_like,
     "token_type_ids": np.zeros_like,
