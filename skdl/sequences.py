@@ -169,7 +169,7 @@ class VectorSequences(Sequences):
         return padded
 
     def __array__(self, dtype: object = None, copy: bool | None = None) -> NoReturn:
-        raise ValueError(
+        raise TypeError(
             f"{type(self).__name__} are rows of unequal length, and this step needs an array. "
             "Give them straight to a skdl network, or call their `padded` method."
         )

@@ -65,7 +65,7 @@ def test_gaps_inside_a_row_are_kept():
 
 
 def test_an_array_must_be_asked_for(rows):
-    with pytest.raises(ValueError, match="padded"):
+    with pytest.raises(TypeError, match="padded"):
         np.asarray(rows)
 
 

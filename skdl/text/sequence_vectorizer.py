@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Self
 
+from sklearn.utils.validation import check_is_fitted
+
 from skdl.checks import check_integer
 from skdl.text.base import SHARED_PARAMETERS, BaseVectorizer
 from skdl.text.sequences import MAX_ID, TokenSequences
@@ -41,10 +43,12 @@ class SequenceVectorizer(BaseVectorizer):
 
     Examples
     --------
-    >>> import numpy as np
     >>> vectorizer = SequenceVectorizer().fit(["good film", "good plot"])
-    >>> np.asarray(vectorizer.transform(["Good new film", "plot"])).tolist()
+    >>> sequences = vectorizer.transform(["Good new film", "plot"])
+    >>> sequences.padded().tolist()
     [[2, 1, 3], [4, 0, 0]]
+    >>> vectorizer.inverse_transform(sequences)
+    [['good', '<unk>', 'film'], ['plot']]
     """
 
     max_length: int | None = None
@@ -69,6 +73,17 @@ class SequenceVectorizer(BaseVectorizer):
         max_length = _check_limit("max_length", self.max_length)
         sequences = self._sequences_of(X)
         return sequences.truncated(max_length) if max_length else sequences
+
+    def inverse_transform(self, X: Iterable[Iterable[int]]) -> list[list[str]]:
+        """Return the tokens of each row of ids, padded or not. An unknown word is ``"<unk>"``."""
+        check_is_fitted(self, "vocabulary_")
+        rows = X if isinstance(X, TokenSequences) else TokenSequences.from_ids(X)
+        foreign = rows.fingerprint not in (None, self.vocabulary_.fingerprint)
+        if foreign or rows.ids.max(initial=0) >= self.vocabulary_.size:
+            raise ValueError(
+                "X holds ids of another vocabulary. Give it to the vectorizer that made it."
+            )
+        return [list(map(self.vocabulary_.word_of, row.tolist())) for row in rows]
 
 
 def _check_limit(name: str, value: object) -> int | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 MAX_ID = np.iinfo(np.int32).max - 1
 
+_OTHER_WAYS = (
+    "For columns of numbers, use GloveVectorizer or TfidfVectorizer. If your own model expects "
+    "ids, call `padded()`, or add the step FunctionTransformer(TokenSequences.padded)."
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TokenSequences(Sequences):
@@ -21,7 +26,8 @@ class TokenSequences(Sequences):
 
     `SequenceVectorizer` and `TokenSequences.from_ids` make these. They are immutable, and
     scikit-learn can split them by row. An integer index gives that row's ids; a slice, a mask or
-    an array of integers gives `TokenSequences`. ``np.asarray`` pads on the right with zeros.
+    an array of integers gives `TokenSequences`. Only `padded` makes one array of them, so that
+    no step takes ids for quantities by accident.
 
     Parameters
     ----------
@@ -105,9 +111,15 @@ class TokenSequences(Sequences):
             return None
         return self.vocabulary.vectors(ids)
 
-    def padded(self, width: int) -> np.ndarray:
-        """An int32 array of shape ``(n_rows, width)``, padded or cut on the right."""
-        width = check_integer("width", width)
+    def padded(self, width: int | None = None) -> np.ndarray:
+        """An int32 array of shape ``(n_rows, width)``, cut or padded with zeros on the right.
+
+        Parameters
+        ----------
+        width : int or None, default=None
+            None takes `max_length` or, without one, the length of the longest row.
+        """
+        width = self.shape[1] if width is None else check_integer("width", width)
         kept = self.truncated(width)
         padded = np.zeros((len(self), width), np.int32)
         padded[np.arange(width) < kept.lengths[:, None]] = kept.ids
@@ -122,21 +134,22 @@ class TokenSequences(Sequences):
         kept = self._gather(self.offsets[:-1], np.minimum(lengths, max_length))
         return replace(kept, max_length=max_length)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        if copy is False:
-            raise ValueError("TokenSequences are ragged, so padding them makes a copy.")
-        return np.asarray(self.padded(self.shape[1]), dtype=dtype)
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> NoReturn:
+        # Not a ValueError, whose message ColumnTransformer would replace with its own.
+        raise TypeError(
+            "TokenSequences hold word ids, which would pass for quantities in an array. Give them "
+            f"straight to a skdl network. {_OTHER_WAYS}"
+        )
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        # ColumnTransformer and FeatureUnion join columns, after which ids would pass for amounts.
+        # ColumnTransformer and FeatureUnion join their results even if there is only one.
         axis = kwargs.get("axis", args[1] if len(args) > 1 else 0)
         if func is np.hstack or (func is np.concatenate and axis in (1, -1)):
             if len(args[0]) == 1:
                 return self
             raise ValueError(
                 "TokenSequences cannot be joined with other columns, because a network would take "
-                "their word ids for quantities. Use GloveVectorizer or TfidfVectorizer for the "
-                "text column, or call np.asarray on them if your own model expects the ids."
+                f"their word ids for quantities. {_OTHER_WAYS}"
             )
         return self.ids.__array_function__(func, (np.ndarray,), args, kwargs)
 

@@ -38,7 +38,7 @@ class TokenVectors(VectorSequences):
         self._freeze("ids", np.int32)
 
     def __array__(self, dtype: object = None, copy: bool | None = None) -> NoReturn:
-        raise ValueError(
+        raise TypeError(
             "TokenVectors hold a vector for each token, and this step needs an array. Give them "
             "straight to a skdl network, use ContextualVectorizer(pooling='mean') for one vector "
             "a text, or call their `padded` method."

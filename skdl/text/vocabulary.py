@@ -12,6 +12,7 @@ from skdl.aliases import Config
 from skdl.text.table import VectorTable, check_finite
 
 UNKNOWN_ID = 1
+UNKNOWN_WORD = "<unk>"
 FIRST_WORD_ID = 2
 
 
@@ -63,6 +64,12 @@ class Vocabulary(Mapping[str, int]):
         """The id of `word`, or that of the unknown word."""
         row = self._head.index.get(word)
         return self._tail_ids.get(word, UNKNOWN_ID) if row is None else row + FIRST_WORD_ID
+
+    def word_of(self, id_: int) -> str:
+        """The inverse of `id_of`."""
+        if id_ >= self._tail_start:
+            return self._tail_words[id_ - self._tail_start]
+        return UNKNOWN_WORD if id_ == UNKNOWN_ID else self._head.words[id_ - FIRST_WORD_ID]
 
     def rank(self, word: str) -> int | None:
         """A number that is lower for more frequent words, or None for a word with no vector."""

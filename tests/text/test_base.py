@@ -19,6 +19,10 @@ from skdl import GloveVectorizer, SequenceVectorizer, load_vectors
 TEXTS = ["The film is good.", "", "Bad plot, well-made?"]
 
 
+def rows_of(X):
+    return [row.tolist() for row in X]
+
+
 @pytest.fixture(params=[SequenceVectorizer, GloveVectorizer])
 def make(request, glove_file):
     return partial(request.param, vectors=glove_file)
@@ -65,8 +69,8 @@ def test_every_parameter_is_documented(make):
     ],
 )
 def test_containers_give_the_same_result(make, container):
-    expected = np.asarray(make().fit(TEXTS).transform(TEXTS))
-    np.testing.assert_array_equal(np.asarray(make().fit_transform(container(TEXTS))), expected)
+    expected = rows_of(make().fit(TEXTS).transform(TEXTS))
+    assert rows_of(make().fit_transform(container(TEXTS))) == expected
 
 
 @pytest.mark.parametrize(
@@ -112,13 +116,13 @@ def test_coverage_counts_running_words_and_warns(make):
 
 def test_pickles_need_neither_file_nor_cache(make, glove_file, cache, tmp_path):
     vectorizer = make().fit(TEXTS)
-    expected = np.asarray(vectorizer.transform(["superb film"]))
+    expected = rows_of(vectorizer.transform(["superb film"]))
     pickled = pickle.dumps(vectorizer)
     joblib.dump(vectorizer, tmp_path / "model")
     glove_file.unlink()
     shutil.rmtree(cache, ignore_errors=True)
     for loaded in (pickle.loads(pickled), joblib.load(tmp_path / "model")):
-        np.testing.assert_array_equal(np.asarray(loaded.transform(["superb film"])), expected)
+        assert rows_of(loaded.transform(["superb film"])) == expected
         np.testing.assert_array_equal(
             loaded.vocabulary_.vectors(), vectorizer.vocabulary_.vectors()
         )

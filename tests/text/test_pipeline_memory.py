@@ -18,6 +18,10 @@ TEXTS, LABELS = ["w1 w2", "w3 zzz", "w2", "w1 w4"], [0, 1, 0, 1]
 TABLE = np.random.default_rng(0).normal(size=(3000, 16)).astype(np.float32)
 
 
+def rows_of(X):
+    return [row.tolist() for row in X]
+
+
 @pytest.fixture
 def keyed():
     vectors = KeyedVectors(16)
@@ -57,7 +61,7 @@ def test_a_remembered_step_carries_its_vectors(cls, source, request, pipeline, f
     copies = sum(f.stat().st_size for f in tmp_path.glob("memory/**/*.pkl")) / TABLE.nbytes
     assert int(copies) == {"path": 1, "keyed": 2}[source]  # the cost that the manual states
 
-    expected = np.asarray(fresh[0].transform(["w2999 w1 zzz"]))
+    expected = rows_of(fresh[0].transform(["w2999 w1 zzz"]))
     stored = tmp_path / "model"
     joblib.dump(remembered, stored)
     pickled = pickle.dumps(remembered)
@@ -66,7 +70,7 @@ def test_a_remembered_step_carries_its_vectors(cls, source, request, pipeline, f
     for folder in ("cache", "memory"):
         shutil.rmtree(tmp_path / folder, ignore_errors=True)
     for loaded in (pickle.loads(pickled), joblib.load(stored)):
-        np.testing.assert_array_equal(np.asarray(loaded[0].transform(["w2999 w1 zzz"])), expected)
+        assert rows_of(loaded[0].transform(["w2999 w1 zzz"])) == expected
         np.testing.assert_array_equal(loaded[0].vocabulary_.vectors()[2:-1], TABLE)
 
 

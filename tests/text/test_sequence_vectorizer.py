@@ -18,7 +18,7 @@ def words_of(vectorizer, text):
 def test_ids_follow_frequency_and_only_training_rows():
     vectorizer = SequenceVectorizer().fit(["plot good", "good film"])
     X = vectorizer.transform(["Good new film", "", "plot"])
-    assert np.asarray(X).tolist() == [[2, 1, 3], [0, 0, 0], [4, 0, 0]]
+    assert X.padded().tolist() == [[2, 1, 3], [0, 0, 0], [4, 0, 0]]
     assert dict(vectorizer.vocabulary_) == {"good": 2, "film": 3, "plot": 4}
     assert (X.vocabulary_size, X.embedding_matrix(), vectorizer.coverage_) == (5, None, None)
 
@@ -44,7 +44,7 @@ def test_tokens_are_those_of_the_vectors(glove_file):
 def test_max_length_cuts_and_sets_the_width():
     texts = ["a b c", "a"]
     cut, wide = (SequenceVectorizer(max_length=np.int64(n)).fit_transform(texts) for n in (2, 5))
-    assert np.asarray(cut).tolist() == [[2, 3], [2, 0]]
+    assert cut.padded().tolist() == [[2, 3], [2, 0]]
     assert (wide.shape, wide[[1]].shape) == ((2, 5), (1, 5))
     assert cut.fingerprint == wide.fingerprint
 
@@ -127,3 +127,17 @@ def test_fit_transform_is_fit_then_transform_row_by_row(data, pretrained_words, 
     assert [row.tolist() for row in X] == [vectorizer.transform([t]).ids.tolist() for t in texts]
     assert ((X.ids > 0) & (X.ids < X.vocabulary_size)).all()
     assert max_words is None or len(vectorizer.vocabulary_) <= max_words
+
+
+def test_ids_turn_back_into_tokens(glove_file):
+    words = SequenceVectorizer(vectors=glove_file, pretrained_words=5).fit(["good film, okay"])
+    X = words.transform(["The film, okay zzz", ""])
+    expected = [["the", "film", ",", "okay", "<unk>"], []]
+    assert words.inverse_transform(X) == words.inverse_transform(X.padded()) == expected
+
+
+def test_ids_of_another_vocabulary_are_not_turned_into_tokens():
+    words = SequenceVectorizer().fit(["good film"])
+    for X in (SequenceVectorizer().fit_transform(["bad plot"]), [[4]]):
+        with pytest.raises(ValueError, match="another vocabulary"):
+            words.inverse_transform(X)

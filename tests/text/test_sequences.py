@@ -5,9 +5,16 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, train_test_split
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from skdl import SequenceVectorizer, TokenSequences
 
@@ -18,11 +25,20 @@ def rows_of(sequences):
     return [row.tolist() for row in sequences]
 
 
+class WantsSequences(DummyClassifier):
+    def fit(self, X, y):
+        assert isinstance(X, TokenSequences)
+        return super().fit(X, y)
+
+    def predict_proba(self, X):
+        return np.eye(2)[X.lengths % 2]
+
+
 def test_from_ids_drops_zeros_and_pads_on_the_right():
     X = TokenSequences.from_ids(np.array([[0, 0, 5, 2], [0], [1]], dtype=object))
     assert (X.shape, X.vocabulary_size, X.offsets.tolist()) == ((3, 2), 6, [0, 2, 2, 3])
-    assert np.asarray(X).tolist() == [[5, 2], [0, 0], [1, 0]]
-    assert np.asarray(X).dtype == X.ids.dtype == np.int32
+    assert X.padded().tolist() == [[5, 2], [0, 0], [1, 0]]
+    assert X.padded().dtype == X.ids.dtype == np.int32
     assert (X.fingerprint, X.embedding_dim, X.embedding_matrix()) == (None, None, None)
     assert TokenSequences.from_ids([[]]).shape == (1, 1)
 
@@ -64,11 +80,6 @@ def test_they_are_immutable_also_after_pickling():
 
 
 def test_scikit_learn_splits_them():
-    class WantsSequences(DummyClassifier):
-        def fit(self, X, y):
-            assert isinstance(X, TokenSequences)
-            return super().fit(X, y)
-
     X, y = TokenSequences.from_ids(ROWS), [0, 1, 0, 1]
     train, _, rows, _ = train_test_split(X, ROWS, random_state=0)
     assert rows_of(train) == rows
@@ -93,6 +104,49 @@ def test_word_ids_are_not_joined_to_dense_columns():
     alone = make_column_transformer((SequenceVectorizer(), "text"))
     tokens = alone.fit_transform(table)
     assert tokens.lengths.tolist() == [2, 1]
-    assert np.count_nonzero(tokens) == 3
     with pytest.raises(ValueError, match="GloveVectorizer"):
         alone.set_params(remainder="passthrough").fit_transform(table)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [make_union(SequenceVectorizer(max_length=3), TfidfVectorizer()), DummyClassifier()],
+        [SequenceVectorizer(), StandardScaler(), DummyClassifier()],
+        [SequenceVectorizer(), LogisticRegression()],
+        [SequenceVectorizer(), BaggingClassifier(DummyClassifier())],
+    ],
+)
+def test_word_ids_never_become_quantities(steps):
+    with pytest.raises(TypeError, match=r"word ids.*padded"):
+        make_pipeline(*steps).fit(["good film", "bad"], [1, 0])
+
+
+@pytest.mark.parametrize("texts", [["good film", "bad"], ["good film"]])
+def test_word_ids_are_not_joined_to_sparse_columns(texts):
+    steps = (SequenceVectorizer(), "text"), (TfidfVectorizer(), "text")
+    columns = make_column_transformer(*steps, sparse_threshold=1.0)
+    with pytest.raises((TypeError, ValueError), match="word ids"):
+        columns.fit_transform(pd.DataFrame({"text": texts}))
+
+
+@pytest.mark.parametrize(
+    "meta",
+    [
+        CalibratedClassifierCV(WantsSequences(), cv=2),
+        OneVsRestClassifier(WantsSequences()),
+        StackingClassifier([("net", WantsSequences())], cv=2),
+        TunedThresholdClassifierCV(WantsSequences(), cv=2),
+        VotingClassifier([("net", WantsSequences())], voting="soft"),
+    ],
+    ids=lambda meta: type(meta).__name__,
+)
+def test_meta_estimators_that_pick_rows_hand_them_on(meta):
+    X = TokenSequences.from_ids(ROWS * 3)
+    assert meta.fit(X, [1, 0, 1, 0] * 3).predict(X).shape == (12,)
+
+
+def test_padded_ids_can_be_asked_for_in_a_pipeline():
+    steps = SequenceVectorizer(max_length=3), FunctionTransformer(TokenSequences.padded)
+    pipe = pickle.loads(pickle.dumps(make_pipeline(*steps).fit(["good film", "good"])))
+    assert pipe.transform(["film"]).tolist() == [[3, 0, 0]]
