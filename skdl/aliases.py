@@ -22,11 +22,11 @@ Variable: TypeAlias = Any
 Identifier: TypeAlias = Any
 # Any scikit-learn estimator or Pipeline.
 Estimator: TypeAlias = Any
-# X or y as a user gives it. DataFrames and `TokenSequences` are array-like.
+# X or y as a user gives it. DataFrames and rows of unequal length count as array-like.
 Matrix: TypeAlias = ArrayLike | sparray | spmatrix
 # A pandas or polars DataFrame.
 Frame: TypeAlias = Any
-# X once it is checked: a numeric array, a canonical CSR matrix or `TokenSequences`.
+# X once it is checked: a numeric array, a canonical CSR matrix or `Sequences`.
 Features: TypeAlias = Any
 # An array, Series or DataFrame with a row for each point in time.
 TimeSeries: TypeAlias = Any

@@ -1,6 +1,7 @@
 """Scaling per channel, for arrays with any number of axes."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skdl.aliases import Features
 from skdl.checks import check_flag
+from skdl.sequences import VectorSequences
 from skdl.storage import VersionedEstimator
+from skdl.unequal import listed_series
 
 # Scalers make several temporaries the size of their input, so they get it in pieces.
 _CHUNK_VALUES = 2**18
@@ -22,7 +26,8 @@ class ChannelScaler(OneToOneFeatureMixin, TransformerMixin, VersionedEstimator):
 
     The channels are the last axis: the columns of a table, the variables of
     ``(n, time, channels)``, the colours of ``(n, height, width, channels)``. All other axes are
-    pooled, and may have other lengths after `fit`. NaN is ignored in `fit`.
+    pooled, and may have other lengths after `fit`. NaN is ignored in `fit`. Series of unequal
+    length may be a list of arrays, and come back as `VectorSequences`.
 
     The result is float32 for float32 and for narrow types such as uint8, and otherwise float64.
 
@@ -51,7 +56,8 @@ class ChannelScaler(OneToOneFeatureMixin, TransformerMixin, VersionedEstimator):
         """Learn each channel's scaling from `X`, of shape ``(n, ..., channels)``."""
         check_flag("fill_nan", self.fill_nan)
         scaler = self._new_scaler()
-        values = self._as_array(X)
+        series = listed_series(X, equal_too=False)
+        values = self._as_array(X if series is None else series.values[:, None])
         # partial_fit never recovers from a piece in which a channel is all NaN.
         if values.ndim > 2 and hasattr(scaler, "partial_fit") and not np.isnan(values.min()):
             for _, table in _tables(values):
@@ -59,20 +65,24 @@ class ChannelScaler(OneToOneFeatureMixin, TransformerMixin, VersionedEstimator):
         else:
             scaler.fit(_table(values))
         validate_data(self, X if values.ndim == 2 else _first_row(values), skip_check_array=True)
-        self.scaler_ = scaler
+        self.scaler_, self._of_series = scaler, series is not None
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any) -> Features:
         """Return a scaled copy of `X`, in the same shape."""
         check_is_fitted(self)
-        values = self._as_array(X)
+        series = self._as_series(X)
+        values = self._as_array(X if series is None else series.values[:, None])
         table = X if values.ndim == 2 else _first_row(values)
         validate_data(self, table, skip_check_array=True, reset=False)
-        return _apply(self.scaler_.transform, values, check_flag("fill_nan", self.fill_nan))
+        scaled = _apply(self.scaler_.transform, values, check_flag("fill_nan", self.fill_nan))
+        return scaled if series is None else replace(series, values=scaled[:, 0])
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
+    def inverse_transform(self, X: Any) -> Features:
         """Return a copy of the scaled `X` in the original units."""
         check_is_fitted(self)
+        if (series := self._as_series(X)) is not None:
+            return replace(series, values=self.inverse_transform(series.values))
         values = self._as_array(X)
         if values.shape[-1] != self.n_features_in_:
             raise ValueError(
@@ -80,6 +90,9 @@ class ChannelScaler(OneToOneFeatureMixin, TransformerMixin, VersionedEstimator):
                 f"fitted on {self.n_features_in_}."
             )
         return _apply(self.scaler_.inverse_transform, values, fill_nan=False)
+
+    def _as_series(self, X: Any) -> VectorSequences | None:
+        return listed_series(X, equal_too=getattr(self, "_of_series", False))
 
     def _new_scaler(self) -> Any:
         if self.scaler is None:

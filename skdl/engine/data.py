@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from skdl.backend import keras
 from skdl.graph.rows import Ragged, take
@@ -44,14 +43,6 @@ def count_rows(x: Any) -> int:
 
 def row_bytes(x: Any) -> int:
     return sum(4 * math.prod(leaf.shape[1:]) for leaf in keras.tree.flatten(x))
-
-
-def is_mostly_zeros(x: Any) -> bool:
-    """Whether x is sparse, or is a wide array such as `toarray` makes of word counts."""
-    if not isinstance(x, np.ndarray) or x.ndim != 2 or x.shape[1] < 512 or x.dtype == np.float16:
-        return sparse.issparse(x)
-    sample = x[:: len(x) // 128 + 1]
-    return bool(np.count_nonzero(sample) < sample.size / 50)
 
 
 def device_dtype(source: Any) -> np.dtype:

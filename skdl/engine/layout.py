@@ -14,14 +14,14 @@ from scipy import sparse
 from skdl.aliases import Shape, Source
 from skdl.engine.axes import Axis, Resize, free_axes
 from skdl.engine.batches import Feed, usual_capacity
-from skdl.engine.data import Rows, bucket, is_mostly_zeros
+from skdl.engine.data import Rows, bucket
 from skdl.engine.optimizers import Stepper
 from skdl.graph.operation import Packed
 from skdl.graph.operations.convolution import Convolution
 from skdl.graph.operations.embedding import Embedding, NonZero, check_all_ids
 from skdl.graph.operations.recurrent import Recurrent
 from skdl.graph.reader import Reading
-from skdl.graph.rows import Ragged
+from skdl.graph.rows import Ragged, is_mostly_zeros
 
 # Up to here compiling costs more than the arithmetic wasted on spare units.
 _SMALL_DENSE_INPUT = 2**23

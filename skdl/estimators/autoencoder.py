@@ -21,10 +21,12 @@ from skdl.checks import check_integer
 from skdl.estimators.base import Network
 from skdl.estimators.defaults import Defaults, Job, autoencoder_defaults
 from skdl.estimators.documentation import documented
-from skdl.estimators.inputs import Data, Request, check_input, check_sample_weight
+from skdl.estimators.inputs import Data, Request, check_sample_weight
 from skdl.estimators.parameters import MAX_UNITS, is_auto, is_plain, name_of
 from skdl.estimators.storage import BuiltOnFirstUse
-from skdl.text.sequences import TokenSequences
+from skdl.estimators.tabular import TabularNetwork
+from skdl.sequences import Sequences
+from skdl.tables.scaling import column_deviations
 
 if TYPE_CHECKING:
     from skdl.backend import keras
@@ -35,12 +37,12 @@ _BLOCK_VALUES = 2**22
 
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
-class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
+class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TabularNetwork):
     """Squeezes each row through a bottleneck, and learns to rebuild it.
 
     `layers` and `units` describe the encoder, which the decoder mirrors; `layers=0` leaves the
-    bottleneck alone. Unless `plain`, X is centred and scaled inside, all features by one factor,
-    so the loss weighs them as `score` does. With `loss="binary_crossentropy"`, X must lie between
+    bottleneck alone. Unless `plain`, X is centred and scaled inside: by one factor if its columns
+    have like ranges, as pixels do, and otherwise each by its own. X may be a raw frame. With `loss="binary_crossentropy"`, X must lie between
     0 and 1.
     """
 
@@ -108,12 +110,15 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         return rebuilt.reshape(-1, *self._row_shape)
 
     def score_samples(self, X: Matrix) -> np.ndarray:
-        """Minus each row's mean squared reconstruction error: the lower, the more unusual."""
+        """Minus each row's mean squared reconstruction error: the lower, the more unusual.
+
+        Where each column has a scale of its own, the error is in those scales.
+        """
         errors = [
             np.square(np.asarray(self._forward(x) - x)).mean(axis=1)
             for x in map(self._network_input, self._blocks(X, rebuilt=True))
         ]
-        return -np.concatenate(errors) * self._scale**2
+        return -np.concatenate(errors) * (1 if np.ndim(self._scale) else self._scale**2)
 
     def score(
         self, X: Matrix, y: Matrix | None = None, sample_weight: ArrayLike | None = None
@@ -138,9 +143,12 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         return sparse.issparse(X) and not self._offset.any()
 
     def _check_data(self, data: Data, *, reset: bool) -> Data:
-        if isinstance(data.X, TokenSequences):
-            raise ValueError("Autoencoder needs numbers, not word ids. Use GloveVectorizer.")
-        X = check_input(self, data.X, reset=reset)
+        if isinstance(data.X, Sequences):
+            raise ValueError(
+                "Autoencoder needs rows of numbers, not word ids or rows of unequal length. Use "
+                "GloveVectorizer, or ContextualVectorizer(pooling='mean')."
+            )
+        X = self._read(data.X, reset=reset)
         if self._is_bernoulli() and not 0 <= X.min() <= X.max() <= 1:
             raise ValueError(f"loss={self.loss!r} needs X between 0 and 1. Use MinMaxScaler first.")
         return Data(X, weights=check_sample_weight(data.weights, X.shape[0]))
@@ -153,11 +161,18 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
 
     def _learn_target(self, data: Data) -> None:
         X = data.X
-        self._offset, self._scale = np.zeros(math.prod(X.shape[1:]), np.float32), 1.0
+        self._offset = np.zeros(math.prod(X.shape[1:]), np.float32)
+        self._scale: Any = 1.0  # one for all columns, or one for each
         if self._is_bernoulli() or is_plain(self):
             return
         if not sparse.issparse(X):  # centring would fill a sparse matrix
-            self._offset = X.mean(axis=0, dtype=np.float64).astype(np.float32).ravel()
+            flat = X.reshape(len(X), -1)
+            known = ~np.isnan(flat)
+            self._offset = flat.sum(0, np.float64, where=known) / np.maximum(known.sum(axis=0), 1)
+            if X.ndim == 2 and (own := column_deviations(X, hasattr(self, "encoder_"))) is not None:
+                self._scale = own
+                return
+            self._offset = self._offset.astype(np.float32)
         centred = self._network_input(X)
         values = centred.data if sparse.issparse(centred) else centred
         squares = np.einsum("i,i", values.ravel(), values.ravel(), dtype=np.float64)
@@ -169,6 +184,8 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         dense = X.toarray() if sparse.issparse(X) else X.reshape(len(X), -1)
         scaled = np.subtract(dense, self._offset, out=np.empty(dense.shape, np.float32))
         scaled /= self._scale
+        if self._takes_gaps:
+            scaled[np.isnan(scaled)] = 0
         return scaled
 
     def _rows(self, data: Data, training: Data) -> engine.Rows:
@@ -185,30 +202,30 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Network):
         return [autoencoder_network(data.X.shape[1:], bodies[0], head, code)], loss
 
     def _target_units(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._offset, np.array(self._scale, np.float32)
+        return self._offset.astype(np.float32), np.array(self._scale, np.float32)
 
     def _views(self) -> dict[str, keras.Model]:
-        from skdl.backend import keras
+        from skdl.backend import keras, ops
 
         network, layers = self._network, keras.layers
         after_code = network.layers[network.layers.index(network.get_layer("code")) + 1 :]
         encoder = self._up_to("code")
-        full, shift = {"dtype": keras.config.floatx()}, -self._offset / self._scale
-        to_scaled = layers.Rescaling(1 / self._scale, shift.tolist(), **full)
-        from_scaled = layers.Rescaling(self._scale, self._offset.tolist(), **full)
-        flatten = layers.Flatten(data_format="channels_last", **full)
-        whole = [flatten, to_scaled, *network.layers[1:], from_scaled]
+        full, (offset, scale) = {"dtype": keras.config.floatx()}, self._target_units()
+        rows, scale = keras.Input(self._row_shape), np.broadcast_to(scale, offset.shape).copy()
+        flat = layers.Flatten(data_format="channels_last", **full)(rows)
+        top = ops.nan_to_num(ops.divide(ops.subtract(flat, offset), scale))
+        for layer in network.layers[1:]:
+            top = layer(top)
+        rebuilt = layers.Reshape(self._row_shape, **full)(ops.add(ops.multiply(top, scale), offset))
         return {
             "_predictor": network,
             "_encoder": encoder,
             "_decoder": keras.Sequential([keras.Input(encoder.output.shape[1:]), *after_code]),
-            "model_": keras.Sequential(
-                [keras.Input(self._row_shape), *whole, layers.Reshape(self._row_shape, **full)]
-            ),
+            "model_": keras.Model(rows, rebuilt),
         }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags

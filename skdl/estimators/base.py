@@ -145,6 +145,8 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         from skdl.estimators.settings import resolve
 
         if not continues:
+            # Then the first rows must not decide too much.
+            self._goes_in_steps = request.partial or self.warm_start
             self._learn_target(data)
         holds_out = request.validation is None and not request.partial
         defaults = self._defaults(data.X)
@@ -165,8 +167,9 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
 
         shared = settings.units, settings.activation, settings.dropout, settings.batch_norm
         seeds = member_seeds(self._seed, settings.members)
+        bodies = [Body(*shared, seed, settings.word_share, averaged=len(seeds) > 1) for seed in seeds]
         with private_random_state():
-            networks, loss = self._build(data, [Body(*shared, seed, averaged=len(seeds) > 1) for seed in seeds])
+            networks, loss = self._build(data, bodies)
             self._network, self._others = networks[0], tuple(networks[1:])
             for network in self._trained_models():
                 optimizer = compiling.make_optimizer(

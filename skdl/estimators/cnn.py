@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -16,7 +17,7 @@ from skdl.estimators.defaults import Defaults
 from skdl.estimators.documentation import documented
 from skdl.estimators.inputs import Data, Request
 from skdl.estimators.labels import label_codes
-from skdl.estimators.parameters import auto, is_auto
+from skdl.estimators.parameters import auto, is_auto, is_plain
 from skdl.estimators.regressor import NetworkRegressor
 from skdl.estimators.spatial import SpatialNetwork, equal_steps
 
@@ -31,7 +32,7 @@ MAX_FIXED_FILTERS = 100_000
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _CNN(SpatialNetwork):
-    kernel_size: int | Auto = "auto"
+    kernel_size: int | Sequence[int] | Auto = "auto"
     pooling: Literal["auto", "max", "mean", "both", "flatten"] = "auto"
     input_shape: tuple[int, ...] | None = None
 
@@ -41,12 +42,14 @@ class _CNN(SpatialNetwork):
         job, equal_lengths = self._spatial_job(X), isinstance(X, np.ndarray)
         if self._has_series_front(X):
             return defaults.series_cnn_defaults(job, equal_lengths)
+        if job.is_text and not is_plain(self):
+            return defaults.text_cnn_defaults(job)
         found = defaults.cnn_defaults(job)
         return found if equal_lengths else replace(found, pooling="max")
 
     def _layout(self, X: Features) -> Config:
         usual = self._defaults(X)
-        size = auto(self, "kernel_size", usual.kernel_size, check_integer, 1, MAX_KERNEL_SIZE)
+        size = auto(self, "kernel_size", usual.kernel_size, _check_sizes)
         pooling = auto(self, "pooling", usual.pooling, check_choice, self._poolings(X))
         return {"kernel_size": size, "pooling": pooling}
 
@@ -66,6 +69,12 @@ class _CNN(SpatialNetwork):
         return [series_network(source, b, head, shape=shape, series=series, **layout) for b in bodies]
 
 
+def _check_sizes(name: str, value: object) -> int | tuple[int, ...]:
+    if isinstance(value, list | tuple) and value:
+        return tuple(check_integer(name, size, 1, MAX_KERNEL_SIZE) for size in value)
+    return check_integer(name, value, 1, MAX_KERNEL_SIZE)
+
+
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class CNNClassifier(NetworkClassifier, _CNN):
@@ -77,10 +86,6 @@ class CNNClassifier(NetworkClassifier, _CNN):
     """
 
     fixed_filters: int | Auto = "auto"
-
-    def _prepare(self, data: Data, request: Request, *, continues: bool) -> Settings:
-        self._goes_in_steps = request.partial or self.warm_start
-        return super()._prepare(data, request, continues=continues)
 
     def _count_fixed_filters(self, X: Features) -> int:
         possible = self._has_series_front(X) and self._no_and_yes is None

@@ -33,6 +33,10 @@ class Job:
     row_size: int  # values in a row, or the mean length of a text
     classes: int = 0  # none in regression
 
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("tokens", "vectors")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Defaults:
@@ -45,7 +49,8 @@ class Defaults:
     weight_decay: float = 0.0
     early_stopping: bool = False
     patience: int = 10
-    kernel_size: int = 3
+    kernel_size: int | tuple[int, ...] = 3
+    word_share: float = 0.0
     pooling: str = "max"
     activation: str = "relu"
     beta_2: float = 0.999
@@ -53,8 +58,8 @@ class Defaults:
 
     def plain(self) -> Self:
         """Without all that a textbook network lacks."""
-        off = {"dropout": 0.0, "batch_norm": False, "weight_decay": 0.0, "members": 1}
-        return replace(self, activation="relu", beta_2=0.999, **off)  # type: ignore[arg-type]
+        off = {"dropout": 0.0, "batch_norm": False, "weight_decay": 0.0, "members": 1, "word_share": 0.0}
+        return replace(self, beta_2=0.999, **off)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -67,16 +72,17 @@ class TableRecipe:
     learning_rate: float = 0.006
     beta_2: float = 0.95
     dropout: float = 0.1
-    weight_decay: float = 0.15
+    weight_decay: float = 0.08
     steps: int = 4000
     most_epochs: int = 150
     members: int = 2
-    slopes: int = 16
-    jumps: int = 8
-    dim: int = 4
-    embedded_columns: int = 32
+    rows_per_slope: int = 64
+    most_slopes: int = 256
+    groups: int = 48
+    dim: int = 3
+    interleave: bool = False
+    jump_share: int = 3
     start: float = 0.0
-    linear: bool = False
     batch: int = 128
 
 
@@ -90,7 +96,7 @@ class SeriesRecipe:
     cnn_rate: float = 0.01
     cnn_dropout: float = 0.3
     coarsest: int = 16  # the steps that the last convolution sees
-    fixed_filters: int = 4096
+    fixed_filters: int = 8192
     lstm_units: int = 48
     front_filters: int = 32
     front_layers: int = 1
@@ -104,7 +110,23 @@ class SeriesRecipe:
     members: int = 2
 
 
-TABLE, SERIES = TableRecipe(), SeriesRecipe()
+@dataclass(frozen=True)
+class TextRecipe:
+    """The same for convolutions over texts."""
+
+    units: tuple[int, ...] = (128, 128)
+    kernel_size: int | tuple[int, ...] = 3
+    steps: int = 2200
+    most_epochs: int = 20
+    learning_rate: float = 0.003
+    dropout: float = 0.5
+    word_share: float = 0.0
+    pooling: str = "max"
+    members: int = 1
+
+
+TABLE, SERIES, TEXT = TableRecipe(), SeriesRecipe(), TextRecipe()
+VECTORS = TextRecipe(units=(96,), steps=600, most_epochs=10, learning_rate=0.002)
 
 
 def _blend(size: int, points: dict[int, float]) -> float:
@@ -166,8 +188,13 @@ def table_defaults(job: Job) -> Defaults:
     )
 
 
+def ramp_sizes(rows: int) -> dict[str, int]:
+    slopes = _nearest(min(rows / TABLE.rows_per_slope, TABLE.most_slopes), (16, 32, 64, 128, 256, 512))
+    return {"slopes": slopes, "groups": TABLE.groups}
+
+
 def dense_defaults(job: Job) -> Defaults:
-    if job.kind == "tokens":
+    if job.is_text:
         length = _length(job, 128, steps=1500, fewest=4, most=10)
         return Defaults(units=(128,), learning_rate=0.005, dropout=0.5, **length)
     if job.kind == "sparse":
@@ -214,8 +241,22 @@ def series_lstm_defaults(job: Job) -> Defaults:
     )
 
 
+def text_cnn_defaults(job: Job) -> Defaults:
+    recipe = TEXT if job.kind == "tokens" else VECTORS
+    return Defaults(
+        units=recipe.units,
+        kernel_size=recipe.kernel_size,
+        learning_rate=recipe.learning_rate,
+        dropout=recipe.dropout,
+        word_share=recipe.word_share,
+        pooling=recipe.pooling,
+        members=recipe.members,
+        **_length(job, 64, recipe.steps, fewest=5, most=recipe.most_epochs),
+    )
+
+
 def cnn_defaults(job: Job) -> Defaults:
-    if job.kind == "tokens":
+    if job.is_text:
         length = _length(job, 64, steps=2200, fewest=5, most=20)
         return Defaults(units=(128, 128), learning_rate=0.003, dropout=0.5, **length)
     return Defaults(
@@ -249,7 +290,7 @@ def _text_lstm_defaults(job: Job) -> Defaults:
 
 
 def lstm_defaults(job: Job) -> Defaults:
-    if job.kind == "tokens":
+    if job.is_text:
         return _text_lstm_defaults(job)
     length = _length(job, 64, steps=3000, fewest=10, most=150)
     return Defaults(units=(32,), learning_rate=0.003, pooling="last", **length)

@@ -34,6 +34,7 @@ class Settings:
     learning_rate: float | None
     adam: Config
     members: int
+    word_share: float
     epochs: int
     batch_size: int
     shuffle: bool
@@ -61,6 +62,7 @@ def resolve(estimator: Estimator, defaults: Defaults, min_layers: int, holds_out
         ),
         adam={"learning_rate": defaults.learning_rate, "beta_2": defaults.beta_2},
         members=_members(estimator, defaults.members),
+        word_share=defaults.word_share,
         epochs=auto(estimator, "epochs", defaults.epochs, check_integer),
         batch_size=auto(estimator, "batch_size", defaults.batch_size, check_integer),
         shuffle=check_flag("shuffle", estimator.shuffle),

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.utils import Tags
 
 from skdl import engine
@@ -31,6 +30,7 @@ from skdl.sequences import VectorSequences
 from skdl.tables.scaling import channel_scaling
 from skdl.text.sequences import TokenSequences
 from skdl.text.token_vectors import TokenVectors
+from skdl.text.vocabulary import UNKNOWN_ID
 
 if TYPE_CHECKING:
     from skdl.backend import keras
@@ -99,6 +99,8 @@ class SupervisedNetwork(Network):
     def _build(self, data: Data, bodies: list[Body]) -> tuple[list[keras.Model], Identifier]:
         head, loss = self._head()
         loss = loss if is_auto(self.loss) else self._named_loss()
+        if not is_plain(self):
+            head = replace(head, usual=self._usual_output(data))
         return self._assemble(data, bodies, head), loss
 
     def _named_loss(self) -> Identifier:
@@ -118,7 +120,7 @@ class SupervisedNetwork(Network):
         dim = auto(self, "embedding_dim", None, check_integer, 1, MAX_UNITS)
         trainable = check_flag("train_embeddings", self.train_embeddings)
         if isinstance(X, VectorSequences):
-            return Vectors(X.shape[2])
+            return Vectors(X.shape[2], isinstance(X, TokenVectors))
         if not isinstance(X, TokenSequences):
             return X.shape[1:]
         if X.embedding_dim and dim not in (None, X.embedding_dim):
@@ -127,11 +129,12 @@ class SupervisedNetwork(Network):
                 "dimensions. Leave embedding_dim at 'auto', or use no vectors."
             )
         dim = X.embedding_dim or dim or _LEARNED_EMBEDDING_DIM
-        return Tokens(X.vocabulary_size, dim, trainable, X.embedding_matrix())
+        unknown = 0 if X.vocabulary is None else UNKNOWN_ID
+        return Tokens(X.vocabulary_size, dim, trainable, X.embedding_matrix(), unknown)
 
     def _scaled(self, X: Features, channels: int, bodies: list[Body]) -> list[Body]:
         """The bodies, with the scaling of the channels of series and images."""
-        if is_plain(self) or isinstance(X, TokenSequences | TokenVectors) or sparse.issparse(X):
+        if is_plain(self) or isinstance(X, TokenSequences | TokenVectors):
             return bodies
         scaling = channel_scaling(X.values if isinstance(X, VectorSequences) else X, channels)
         return [replace(body, scaling=scaling) for body in bodies]

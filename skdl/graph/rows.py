@@ -64,6 +64,14 @@ def take(source: Source, index: np.ndarray) -> np.ndarray:
     return padded
 
 
+def is_mostly_zeros(x: Source) -> bool:
+    """Whether x is sparse, or is a wide array such as `toarray` makes of word counts."""
+    if not isinstance(x, np.ndarray) or x.ndim != 2 or x.shape[1] < 512 or x.dtype == np.float16:
+        return sparse.issparse(x)
+    sample = x[:: len(x) // 128 + 1]
+    return bool(np.count_nonzero(sample) < sample.size / 50)
+
+
 def fitted_to(source: Source, row_shape: tuple[int | None, ...]) -> Source | None:
     """The rows with a last axis of one added or dropped, as in Keras. None if they do not fit."""
     if isinstance(source, Ragged):

@@ -1,5 +1,7 @@
 """Convolutional networks for texts, series and images."""
 
+import numpy as np
+
 from skdl.backend import keras
 from skdl.networks.stack import CHANNELS_LAST, Body, Head, Source, Stack
 
@@ -10,20 +12,24 @@ def convolutional_network(
     head: Head,
     *,
     shape: tuple[int, ...] | None,
-    kernel_size: int,
+    kernel_size: int | tuple[int, ...],
     pooling: str,
 ) -> keras.Model:
-    """`shape` is (time, channels) or (height, width, channels), and None for tokens."""
+    """`shape` is (time, channels) or (height, width, channels), and None for texts."""
     axes = 1 if shape is None else len(shape) - 1
-    stack = Stack(source, body, per_link=kernel_size**axes)
+    stack = Stack(source, body, per_link=int(np.min(kernel_size)) ** axes)
     if shape is not None:
         stack.reshape(shape)
     stack.scale_input()
     kind = getattr(keras.layers, f"Conv{axes}D")
     options = {"padding": "same", **CHANNELS_LAST}
     for units in body.units:
-        stack.blank_padding()
-        stack.hidden(kind, units, kernel_size**axes, kernel_size=kernel_size, **options)
+        if isinstance(kernel_size, int):
+            stack.blank_padding()
+            stack.hidden(kind, units, kernel_size**axes, kernel_size=kernel_size, **options)
+        else:
+            stack.convolve(units, kernel_size, use_bias=not body.batch_norm)
+            stack.activate()
         if shape is not None and stack.mask is not None:
             stack.coarsen(2, "Max")
         elif shape is not None and max(stack.shape[:-1]) > 1:

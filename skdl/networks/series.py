@@ -28,16 +28,16 @@ def series_network(
     *,
     shape: tuple[int, ...],
     series: Series,
-    kernel_size: int,
+    kernel_size: int | tuple[int, ...],
     pooling: str,
 ) -> keras.Model:
-    stack = Stack(source, body, per_link=kernel_size)
+    stack = Stack(source, body, per_link=int(np.min(kernel_size)))
     stack.reshape(shape)
     stack.scale_input()
     add_changes(stack, series.change_factors)
     summaries = []
     for number, (units, step) in enumerate(zip(body.units, series.steps, strict=True), 1):
-        _convolve(stack, units, kernel_size, use_bias=not body.batch_norm)
+        stack.convolve(units, kernel_size, use_bias=not body.batch_norm)
         stack.coarsen(step, "Max")  # before the activation, which then has less to do
         stack.activate()
         positions = stack.top
@@ -54,7 +54,7 @@ def shorten(stack: Stack, series: Series) -> None:
     """Few steps with rich features, as a recurrent layer cannot learn across hundreds."""
     add_changes(stack, series.change_factors)
     for step in series.steps:
-        _convolve(stack, series.filters, _FRONT_KERNEL, use_bias=False)
+        stack.convolve(series.filters, _FRONT_KERNEL, use_bias=False)
         stack.normalize()
         stack.add(keras.layers.ReLU())
         stack.coarsen(step, "Average")
@@ -72,9 +72,3 @@ def add_changes(stack: Stack, factors: np.ndarray) -> None:
     layer.kernel.assign(np.multiply.outer([-1, 1], np.diag(factors / _REACH)))
     stack.rescale("change_scaling", factor=_REACH)
     stack.top = keras.layers.Concatenate()([values, stack.top])
-
-
-def _convolve(stack: Stack, units: int, size: int, *, use_bias: bool) -> None:
-    stack.blank_padding()
-    options = {"kernel_size": size, "padding": "same", "use_bias": use_bias, **CHANNELS_LAST}
-    stack.add_kernel(keras.layers.Conv1D, units, size, **options)

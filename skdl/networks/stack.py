@@ -1,7 +1,7 @@
 """The pieces that every network family is stacked from."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -35,6 +35,7 @@ class Vectors:
     """An input of any number of vectors, with NaN for padding."""
 
     channels: int
+    are_words: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Body:
     dropout: float
     batch_norm: bool
     seed: int
+    word_share: float = 0.0  # of the dropout rate, at which whole words are dropped
     # The centre and the factor of each of the input's channels, where they are scaled.
     scaling: tuple[np.ndarray, np.ndarray] | None = None
     averaged: bool = False  # whether it is one of several members, whose logits are averaged
@@ -57,7 +59,7 @@ class Head:
     activation: str
     shift: np.ndarray | None = None
     scale: np.ndarray | None = None
-    start: np.ndarray | None = None  # z for every row at first, or else z is random
+    usual: np.ndarray | None = None  # z for a row of which nothing is known
 
 
 Source = Tokens | Vectors | tuple[int, ...]
@@ -88,6 +90,7 @@ class Stack:
         self._weights = self._hidden_layers = 0
         self.mask: Tensor = None
         self._wide_mask: Tensor = None
+        self._has_words: Tensor = None
         if isinstance(source, Tokens):
             self.input = self.top = keras.Input((None,), dtype="int32", name="ids")
             self._embed(source)
@@ -95,6 +98,8 @@ class Stack:
             self.input = self.top = keras.Input((None, source.channels), name="features")
             self.mask = ops.logical_not(ops.isnan(self.input[:, :, 0]))
             self.blank_padding()
+            if source.are_words:
+                self.drop_from_words()
         else:
             self.input = self.top = keras.Input(source, name="features")
 
@@ -127,6 +132,19 @@ class Stack:
         else:
             options |= {"activation": self._body.activation, "name": self.hidden_name()}
             self.add_kernel(kind, units, window, **options)
+
+    def convolve(self, units: int, sizes: int | tuple[int, ...], *, use_bias: bool) -> None:
+        """The sums of a convolution that keeps the length. Several sizes share the units."""
+        self.blank_padding()
+        source, axes, made = self.top, len(self.shape) - 1, []
+        kind, listed = getattr(keras.layers, f"Conv{axes}D"), np.ravel(sizes).tolist()
+        options = {"padding": "same", "use_bias": use_bias, **CHANNELS_LAST}
+        for size, share in zip(listed, np.array_split(range(units), len(listed)), strict=True):
+            if len(share):
+                self.top = source
+                self.add_kernel(kind, len(share), size**axes, kernel_size=size, **options)
+                made.append(self.top)
+        self.top = keras.layers.Concatenate()(made) if made[1:] else made[0]
 
     def activate(self) -> None:
         """End a hidden layer whose sums are on top."""
@@ -191,29 +209,38 @@ class Stack:
                 # With zero as the floor, it no longer matters whether a text is padded.
                 self.add(keras.layers.ReLU())
 
-    def project(self, head: Head, name: str) -> None:
+    def project(self, head: Head, name: str, gain: float = 1.0) -> None:
         """A layer whose values leave the network, and so are never in half precision."""
         options = {"activation": head.activation, "name": name, "dtype": keras.config.floatx()}
-        gain = float(head.start is None)
         layer = self.add_kernel(keras.layers.Dense, head.units, 1, gain, **options)
-        if head.start is not None:
-            layer.bias.assign(head.start)
+        if head.usual is not None:
+            layer.bias.assign(head.usual)
 
-    def finish(self, head: Head, shortcuts: Sequence[Tensor] = ()) -> keras.Model:
-        """`shortcuts` are added to z, which is then the output of a layer named "logits"."""
+    def finish(self, head: Head, gain: float = 1.0) -> keras.Model:
+        """z is the output of the layer named "logits", or else of that named "output"."""
         full = keras.config.floatx()
-        if head.shift is None and not shortcuts and not self._body.averaged:
-            self.project(head, "output")
+        gated = self._has_words is not None and head.usual is not None
+        if head.shift is None and not gated and not self._body.averaged:
+            self.project(head, "output", gain)
         else:
-            self.project(replace(head, activation="linear"), "output")
-            if shortcuts:
-                self.top = keras.layers.Add(name="logits", dtype=full)([self.top, *shortcuts])
+            self.project(replace(head, activation="linear"), "output", gain)
+            if gated:
+                self._allow_for_blank_texts(head)
             if head.shift is not None:
                 self.rescale("level", shift=head.shift)
             self.add(keras.layers.Activation(head.activation, dtype=full, name="head"))
         if head.scale is not None:
             self.rescale("spread", factor=head.scale)
         return keras.Model(self.input, self.top, name="network")
+
+    def _allow_for_blank_texts(self, head: Head) -> None:
+        """A text without a known word gets a z of its own, which only such texts can change."""
+        full = keras.config.floatx()
+        has_words = ops.cast(ops.any(self._has_words, axis=1, keepdims=True), full)
+        of_words, self.top = ops.multiply(self.top, has_words), ops.subtract(1.0, has_words)
+        layer = self.add_kernel(keras.layers.Dense, head.units, use_bias=False, dtype=full)
+        layer.kernel.assign(np.reshape(head.usual, (1, -1)))
+        self.top = keras.layers.Add(name="logits", dtype=full)([of_words, self.top])
 
     def rescale(
         self, name: str, centre: ArrayLike = 0, factor: ArrayLike = 1, shift: ArrayLike = 0
@@ -257,7 +284,14 @@ class Stack:
             name="embedding",
         )
         self.mask = ops.not_equal(self.input, 0)
+        self._has_words = ops.greater(self.input, tokens.unknown)
         self.add(layer)
         if vectors is not None:
             layer.embeddings_initializer = keras.initializers.Zeros()  # so that its config is plain
+        self.drop_from_words()
+
+    def drop_from_words(self) -> None:
+        """A whole word that is dropped looks like an unknown one, and so trains for those."""
         self.drop(self._embedding_share)
+        if rate := self._body.dropout * self._body.word_share:
+            self.add(keras.layers.Dropout(rate, noise_shape=(None, None, 1), seed=self.seed()))

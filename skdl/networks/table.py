@@ -23,7 +23,6 @@ class Table:
     ramps: Ramps | None
     dim: int  # of a column's embedding
     start: float = 0.0
-    linear: bool = False
 
 
 def table_network(table: Table, body: Body, head: Head) -> keras.Model:
@@ -37,8 +36,9 @@ def table_network(table: Table, body: Body, head: Head) -> keras.Model:
     live = spread.varies | ~spread.varies.any()
     _add_einsum(stack, "bc,c->bc", live * (_REACH if body.units else 1.0), "gain")
     if not body.units:
-        return stack.finish(head, [] if gaps is None else [_summand(stack, gaps, head.units, 0.0)])
-    bounded, units = stack.top, body.units[0]
+        stack.top = stack.top if gaps is None else keras.layers.Concatenate()([stack.top, gaps])
+        return stack.finish(head, gain=0.0)
+    units = body.units[0]
     stack.add_kernel(keras.layers.Dense, units, use_bias=not body.batch_norm)
     sums = [stack.top]
     if gaps is not None:
@@ -49,7 +49,7 @@ def table_network(table: Table, body: Body, head: Head) -> keras.Model:
     stack.activate()
     stack.drop()
     add_layers(stack, body.units[1:])
-    return stack.finish(head, [_summand(stack, bounded, head.units, 0.0)] if table.linear else [])
+    return stack.finish(head, gain=0.0)
 
 
 def _summand(stack: Stack, source: Tensor, units: int, gain: float) -> Tensor:

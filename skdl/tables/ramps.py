@@ -4,19 +4,29 @@ Ramps between quantiles give smooth curves. Steep ones stand where a tree finds 
 jumps, as at a round price or a legal limit.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from skdl.tables.scaling import quantiles
+from skdl.tables.scaling import is_graded, quantiles
 
+GROUP = 16
+INTERLEAVE = False
+# Groups come in multiples of this, so that folds mostly share a program.
+_ROUND_GROUPS = 8
 _TREE_ROWS = 2**15
 _SMALLEST_LEAF = 8
+# A split of pure noise seldom gains this many times the variance.
+_SIGNIFICANCE = 12.0
 
 
 @dataclass(frozen=True)
 class Ramps:
-    """Ramp `k` of column `columns[c]` rises from `starts[c, k]` to `stops[c, k]`, if they differ."""
+    """Ramp `k` of group `g` rises where column `columns[g]` goes from `starts[g, k]` to `stops[g, k]`.
+
+    A column with many values has several groups. A ramp of no width is unused.
+    """
 
     columns: np.ndarray
     starts: np.ndarray
@@ -24,30 +34,49 @@ class Ramps:
 
 
 def find_ramps(
-    sample: np.ndarray,
-    targets: np.ndarray,
-    *,
-    most_columns: int,
-    slopes: int,
-    jumps: int,
-    random: np.random.Generator,
-) -> Ramps | None:
-    """For the columns of more than two values, or those of them that say most of the targets."""
-    low, high = quantiles(sample, np.array([0.0, 1.0]))
-    columns = np.flatnonzero(((low < sample) & (sample < high)).any(axis=0))
+    sample: np.ndarray, targets: np.ndarray, seeds: Sequence[int], *, slopes: int, groups: int
+) -> Sequence[Ramps | None]:
+    """For each seed: at most `slopes` ramps a column, some jumps, and about `groups` in all."""
+    columns = np.flatnonzero(is_graded(sample))
     if not len(columns):
-        return None
-    if len(columns) > most_columns:
+        return [None] * len(seeds)
+    if len(columns) > groups:
         gains = [_gain(sample[:, column], targets) for column in columns]
-        columns = np.sort(columns[np.argsort(gains, kind="stable")[-most_columns:]])
-    # Each member gets other edges, so that their average is smoother than any one.
-    inner = (np.arange(1, slopes) + random.uniform(-0.5, 0.5)) / slopes
-    edges = quantiles(sample[:, columns], np.array([0.001, *inner, 0.999])).T
-    rows = random.permutation(len(sample))[:_TREE_ROWS]
-    steep = np.array([_jumps(sample[rows, c], targets[rows], jumps) for c in columns])
-    return Ramps(
-        columns, np.hstack([edges[:, :-1], steep[:, 0]]), np.hstack([edges[:, 1:], steep[:, 1]])
-    )
+        columns = np.sort(columns[np.argsort(gains, kind="stable")[-groups:]])
+    ordered = np.sort(sample[:, columns], axis=0)
+    distinct = np.count_nonzero(np.diff(ordered, axis=0) > 0, axis=0)
+    wanted = np.ceil(np.minimum(distinct, slopes) / GROUP).astype(int)
+    while wanted.sum() > groups:
+        wanted[wanted.argmax()] -= 1
+    rows = np.random.default_rng(0).permutation(len(sample))[:_TREE_ROWS]
+    jumps = [
+        _jumps(sample[rows, column], targets[rows], GROUP * count // JUMP_SHARE) if count * GROUP < levels else np.zeros((0, 2))
+        for column, count, levels in zip(columns, wanted, distinct, strict=True)
+    ]
+    spare = -wanted.sum() % _ROUND_GROUPS if wanted.sum() > _ROUND_GROUPS else 0
+    found = []
+    for seed in seeds:
+        # Each member gets other edges, so that their average is smoother than any one.
+        offset = np.random.default_rng(seed).uniform(-0.5, 0.5)
+        bounds = [_bounds(*each, offset) for each in zip(ordered.T, wanted, jumps, strict=True)]
+        joined = np.concatenate([*bounds, np.zeros((spare, GROUP, 2))])
+        found.append(Ramps(np.pad(columns.repeat(wanted), (0, spare)), *joined.transpose(2, 0, 1)))
+    return found
+
+
+JUMP_SHARE = 3
+
+
+def _bounds(ordered: np.ndarray, groups: int, jumps: np.ndarray, offset: float) -> np.ndarray:
+    """The start and the stop of each ramp of one column, as (groups, ramps, 2)."""
+    ordered, count = ordered[~np.isnan(ordered)], groups * GROUP - len(jumps)
+    edges = np.unique(ordered)
+    if len(edges) > count + 1:
+        levels = np.array([0.001, *(np.arange(1, count) + offset) / count, 0.999])
+        edges = np.unique(ordered[np.rint(levels * (len(ordered) - 1)).astype(np.intp)])
+    pairs = np.unique(np.vstack([np.column_stack([edges[:-1], edges[1:]]), jumps]), axis=0)
+    parts = [pairs[at::groups] for at in range(groups)] if INTERLEAVE else np.array_split(pairs, groups)
+    return np.array([np.pad(part, [(0, GROUP - len(part)), (0, 0)]) for part in parts])
 
 
 def _gain(values: np.ndarray, targets: np.ndarray) -> float:
@@ -58,23 +87,19 @@ def _gain(values: np.ndarray, targets: np.ndarray) -> float:
 
 
 def _jumps(values: np.ndarray, targets: np.ndarray, count: int) -> np.ndarray:
-    """The values on either side of each split that chance does not explain, then zeros."""
+    """The values on either side of each split that chance does not explain."""
     from sklearn.tree import DecisionTreeRegressor
 
-    found, known = np.zeros((2, count)), ~np.isnan(values)
-    if not count or known.sum() < 2 * _SMALLEST_LEAF:
-        return found
+    known = ~np.isnan(values)
+    if not count or not known.any():
+        return np.zeros((0, 2))
     levels, ranks = np.unique(values[known], return_inverse=True)
-    noise = targets.var(axis=0).mean() / known.sum()
     tree = DecisionTreeRegressor(
         max_leaf_nodes=count + 1,
         min_samples_leaf=_SMALLEST_LEAF,
-        min_impurity_decrease=SIGNIFICANCE * noise,
+        min_impurity_decrease=_SIGNIFICANCE * targets.var(axis=0).mean() / known.sum(),
         random_state=0,
-    ).fit(ranks[:, None], targets[known]).tree_
-    below = tree.threshold[tree.children_left >= 0].astype(np.intp)
-    found[:, : len(below)] = levels[below], levels[below + 1]
-    return found
-
-
-SIGNIFICANCE = 12.0
+    )
+    splits = tree.fit(ranks[:, None], targets[known]).tree_
+    below = splits.threshold[splits.children_left >= 0].astype(np.intp)
+    return np.column_stack([levels[below], levels[below + 1]])

@@ -10,6 +10,7 @@ from skdl.graph.rows import take
 
 _SAMPLED_VALUES = 2**21
 _FEWEST_SAMPLED_ROWS = 2000
+_LIKE_RANGES = 20
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ def quantiles(columns: np.ndarray, levels: np.ndarray) -> np.ndarray:
     ordered, counts = np.sort(columns, axis=0), np.count_nonzero(~np.isnan(columns), axis=0)
     places = np.rint(levels[:, None] * np.maximum(counts - 1, 0)).astype(np.intp)
     return np.take_along_axis(ordered, places, axis=0)
+
+
+def is_graded(columns: np.ndarray) -> np.ndarray:
+    """Whether each has more than two values."""
+    return ((np.fmin.reduce(columns) < columns) & (columns < np.fmax.reduce(columns))).any(axis=0)
 
 
 def sample_of(X: Features, rows: np.ndarray) -> np.ndarray:
@@ -67,3 +73,16 @@ def channel_scaling(X: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarra
     centre, deviation = values.mean(axis=0), values.std(axis=0)
     varies = deviation > 1e-7 * np.abs(centre)
     return centre, 1 / np.where(varies, deviation, np.maximum(np.abs(centre), 1))
+
+
+def column_deviations(X: np.ndarray, mixed: bool) -> np.ndarray | None:
+    """Each column's, or the range of one with two values. None if they seem to share a unit."""
+    spans = ranges(X)
+    if not spans.any():
+        return None
+    if not mixed and np.quantile(spans[spans > 0], 0.1, method="lower") > spans.max() / _LIKE_RANGES:
+        return None
+    sample = sample_of(X, sampled(*X.shape))
+    graded = is_graded(sample)
+    spans[graded] = np.nanstd(sample[:, graded], axis=0)
+    return np.where(spans > 0, spans, np.fmax(np.abs(sample[0]), 1))
