@@ -58,11 +58,15 @@ class Session:
 
         def cut_epochs() -> Iterator[Chunk]:
             for epoch in epochs:
-                yield from self._cut(rows, rows.order(self._plan.order_seed, epoch), True)
+                yield from self.cut(rows, epoch)
                 for held_out in validation:
                     yield from self._cut(held_out, held_out.order(), False)
 
         return closing(read_ahead(cut_epochs(), len(epochs) * (1 + self.validates)))
+
+    def cut(self, rows: Rows, epoch: int) -> Iterator[Chunk]:
+        """One epoch's training chunks."""
+        return self._cut(rows, rows.order(self._plan.order_seed, epoch), True)
 
     def run(self, chunks: Iterator[Chunk], *, training: bool) -> Logs:
         """Takes chunks up to the one that ends a pass over the rows."""

@@ -45,7 +45,7 @@ class Supervisor:
         plan, progress, trainee = self._plan, self.progress, self._trainee
         progress.record(logs)
         if not stopping:  # as after TerminateOnNaN
-            self._check_finite(logs)
+            check_finite(logs, progress.epochs, plan.monitor)
         if plan.patience is not None:
             if progress.is_best(plan):
                 progress.best_epoch = progress.epochs
@@ -70,25 +70,25 @@ class Supervisor:
             self._trainee.set_arrays(self.progress.best_weights)
         return self.progress
 
-    def _check_finite(self, logs: Logs) -> None:
-        epoch = self.progress.epochs
-        if not math.isfinite(logs.get("loss", 0.0)):
+
+def check_finite(logs: Logs, epoch: int, monitor: str = "val_loss") -> None:
+    if not math.isfinite(logs.get("loss", 0.0)):
+        raise ValueError(
+            f"The loss became {logs['loss']} in epoch {epoch}. Scale X (for example with "
+            "StandardScaler in a Pipeline), lower learning_rate, or choose a loss that suits y."
+        )
+    for name in ("val_loss", monitor):
+        if np.ndim(logs.get(name, 0.0)):
             raise ValueError(
-                f"The loss became {logs['loss']} in epoch {epoch}. Scale X (for example with "
-                "StandardScaler in a Pipeline), lower learning_rate, or choose a loss that suits y."
+                f"monitor needs one number an epoch, but {name} is {logs[name]}. Choose a "
+                "metric that averages, such as 'f1_macro'."
             )
-        for name in ("val_loss", self._plan.monitor):
-            if np.ndim(logs.get(name, 0.0)):
-                raise ValueError(
-                    f"monitor needs one number an epoch, but {name} is {logs[name]}. Choose a "
-                    "metric that averages, such as 'f1_macro'."
-                )
-            if not math.isfinite(logs.get(name, 0.0)):
-                raise ValueError(
-                    f"{name} became {logs[name]} in epoch {epoch}, so epochs cannot be compared. "
-                    "Look for extreme values in the validation rows and for targets on which "
-                    "that measure is undefined, or lower learning_rate."
-                )
+        if not math.isfinite(logs.get(name, 0.0)):
+            raise ValueError(
+                f"{name} became {logs[name]} in epoch {epoch}, so epochs cannot be compared. "
+                "Look for extreme values in the validation rows and for targets on which "
+                "that measure is undefined, or lower learning_rate."
+            )
 
 
 def restores_weights(callback: object) -> bool:

@@ -205,24 +205,24 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TabularNetw
         return self._offset.astype(np.float32), np.array(self._scale, np.float32)
 
     def _views(self) -> dict[str, keras.Model]:
+        from skdl.backend import keras
+
+        network, encoder = self._network, self._up_to("code")
+        after_code = network.layers[network.layers.index(network.get_layer("code")) + 1 :]
+        decoder = keras.Sequential([keras.Input(encoder.output.shape[1:]), *after_code])
+        return super()._views() | {"_encoder": encoder, "_decoder": decoder}
+
+    def _in_user_units(self, predictor: keras.Model) -> keras.Model:
         from skdl.backend import keras, ops
 
-        network, layers = self._network, keras.layers
-        after_code = network.layers[network.layers.index(network.get_layer("code")) + 1 :]
-        encoder = self._up_to("code")
         full, (offset, scale) = {"dtype": keras.config.floatx()}, self._target_units()
         rows, scale = keras.Input(self._row_shape), np.broadcast_to(scale, offset.shape).copy()
-        flat = layers.Flatten(data_format="channels_last", **full)(rows)
+        flat = keras.layers.Flatten(data_format="channels_last", **full)(rows)
         top = ops.nan_to_num(ops.divide(ops.subtract(flat, offset), scale))
-        for layer in network.layers[1:]:
+        for layer in predictor.layers[1:]:
             top = layer(top)
-        rebuilt = layers.Reshape(self._row_shape, **full)(ops.add(ops.multiply(top, scale), offset))
-        return {
-            "_predictor": network,
-            "_encoder": encoder,
-            "_decoder": keras.Sequential([keras.Input(encoder.output.shape[1:]), *after_code]),
-            "model_": keras.Model(rows, rebuilt),
-        }
+        rebuilt = ops.add(ops.multiply(top, scale), offset)
+        return keras.Model(rows, keras.layers.Reshape(self._row_shape, **full)(rebuilt))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from skdl.estimators.inputs import Data, Request, engine_input
 from skdl.estimators.members import Run, member_seeds, side_by_side
 from skdl.estimators.parameters import is_auto, stops_early, validation_share
 from skdl.estimators.storage import StoredNetwork
+from skdl.estimators.streaming import LastCall, may_repeat, note_call, stream_for
 from skdl.estimators.trainable import TrainableEstimator
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
     verbose: int = 0
 
     _min_layers: ClassVar[int] = 0
-    _private_state = ("_network", "_others", "_predictor", "_packed", "_objective")
+    _private_state = ("_network", "_others", "_predictor", "_packed", "_objective", "_last_call")
 
     @abstractmethod
     def _defaults(self, X: Features) -> Defaults: ...
@@ -127,6 +128,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         from skdl.backend import keras
 
         x = self._checked_input(X)
+        self._settle()
         names = [each.name for each in self._network.layers]
         if not isinstance(layer, str):
             hidden = [name for name in names if name.startswith("hidden_") or name == "code"]
@@ -140,6 +142,28 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         from skdl.backend import keras
 
         return keras.Model(self._network.input, self._network.get_layer(layer).output)
+
+    def _learn(self, request: Request) -> Self:
+        last = self._last_call
+        if not (request.partial and last and may_repeat(self, last) and self._stream(request, last)):
+            self._settle()
+            super()._learn(request)
+        return self
+
+    def _stream(self, request: Request, last: LastCall) -> bool:
+        """Train in the session of the last call, if these rows are like its own."""
+        from skdl.estimators.fitting import all_or_nothing
+
+        with all_or_nothing(self, []):
+            data, seen = self._check_training(request, reset=False), self._weights_seen
+            rows = self._with_relative_weights(self._rows(data, data), goes_on=True)
+            if (stream := stream_for(self, last, rows)) is None:
+                self._weights_seen = seen
+                return False
+            for name, value in stream.train(rows, self.n_iter_).items():
+                self.history_[name].append(value)
+            self.n_iter_ += 1
+        return True
 
     def _prepare(self, data: Data, request: Request, *, continues: bool) -> Settings:
         from skdl.estimators.settings import resolve
@@ -247,7 +271,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
             maximize=monitor.maximize,
             target_units=self._target_units() if self._wanted_metrics() else None,
             callbacks=settings.callbacks,
-            saved_model=self.model_,
+            saved_model=self.model_ if settings.callbacks else None,
         )
 
     def _train(
@@ -272,6 +296,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         best = kept.find(progress.best_epoch) if kept else progress.best_epoch
         self.best_epoch_ = best and self.n_iter_ + best
         self.n_iter_ += progress.epochs
+        self._last_call = note_call(self, rows, plan) if request.partial else None
         return progress
 
     def _other_runs(

@@ -97,10 +97,13 @@ def train_quietly(
     if folder and not isinstance(estimator.random_state, Integral):
         explain_no_reuse("random_state is not an integer")
         folder = None
-    # Short batches are padded, so one far beyond the data would cost time and memory for nothing.
+    return train(model, rows, with_fitting_batch(plan, rows, validation), validation, folder)
+
+
+def with_fitting_batch(plan: Plan, rows: Rows, validation: Rows | None = None) -> Plan:
+    """Short batches are padded, so one far beyond the data would cost time and memory."""
     whole = bucket(max(count_rows(each.x) for each in (rows, validation or rows)), 2)
-    plan = replace(plan, batch_size=min(plan.batch_size, max(whole, _SMALL_BATCH)))
-    return train(model, rows, plan, validation, folder)
+    return replace(plan, batch_size=min(plan.batch_size, max(whole, _SMALL_BATCH)))
 
 
 def _memory_folder(memory: Any) -> Path | None:

@@ -13,10 +13,13 @@ from skdl.checks import check_number
 from skdl.estimators.inputs import Data
 
 _DENSE_ONE_HOT = 2**26
+_FEW = 256
 
 
 def check_labels(y: Any) -> np.ndarray:
     """One label a row, or for a multilabel target a matrix of two values."""
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU" and 0 < len(y) <= _FEW:
+        return y  # scikit-learn's checks would take longer than a step on these rows
     y = y.toarray() if sparse.issparse(y) else y
     try:
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y")

@@ -51,8 +51,11 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, SupervisedNetwork):
         return predictions.astype(self._dtype).reshape(-1, *self._target_shape)
 
     def _check_target(self, y: Any) -> np.ndarray:
+        # scikit-learn's checks would take longer than a step on a few rows.
+        is_clean = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind == "f" and len(y)
         try:
-            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+            if not (is_clean and np.isfinite(y := y.astype(np.float64, copy=False)).all()):
+                y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         except ValueError as error:
             if "convert string" not in str(error):
                 raise

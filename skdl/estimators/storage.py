@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from skdl import engine
 from skdl.aliases import Config, Source
 from skdl.estimators.parameters import as_list
 from skdl.estimators.shortcuts import Shortcut, members_of, pack_shortcuts, read_shortcuts
+from skdl.estimators.streaming import LastCall
 from skdl.estimators.trainable import finite_outputs
 from skdl.storage import VersionedEstimator
 
@@ -58,15 +60,29 @@ class StoredNetwork(VersionedEstimator):
     _network = BuiltOnFirstUse()
     _others = BuiltOnFirstUse()  # the members after the first, then any that are not trained
     _predictor = BuiltOnFirstUse()  # the average of them all
-    model_ = BuiltOnFirstUse()
+    _last_call: LastCall | None = None
     _predicting: ClassVar[tuple[str, ...]] = ("_predictor",)  # the models that `_forward` runs
+
+    @cached_property
+    def model_(self) -> keras.Model:
+        predictor = self._predictor
+        from skdl.backend import private_random_state
+
+        self._settle()
+        with private_random_state():
+            return self._in_user_units(predictor)
 
     def _views(self) -> dict[str, keras.Model]:
         """Attributes that hold models over the network's own layers."""
         from skdl.networks import averaged
 
-        predictor = averaged(self._trained_models(), [m for m in self._others if not m.trainable])
-        return {"_predictor": predictor, "model_": self._in_user_units(predictor)}
+        fixed = [model for model in self._others if not model.trainable]
+        return {"_predictor": averaged(self._trained_models(), fixed)}
+
+    def _settle(self) -> None:
+        """Bring the network up to date with the calls of `partial_fit`."""
+        if self._last_call and self._last_call.stream:
+            self._last_call.stream.settle()
 
     def _in_user_units(self, predictor: keras.Model) -> keras.Model:
         return predictor
@@ -83,6 +99,7 @@ class StoredNetwork(VersionedEstimator):
                     return outputs
             return engine.predict(getattr(self, model), x, logits=logits)
 
+        self._settle()
         return finite_outputs(predict)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -98,7 +115,9 @@ class StoredNetwork(VersionedEstimator):
         return twin.set_params(**fresh_copy(held))
 
     def __getstate__(self) -> Config:
+        self._settle()
         state = super(StoredNetwork, self._with({})).__getstate__()
+        state.pop("_last_call", None)
         packed = state.pop("_packed", None)
         if "_network" in state:
             state = self._with_network_packed(state)
