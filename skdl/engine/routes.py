@@ -16,6 +16,7 @@ from skdl.graph import Graph
 from skdl.graph.operations.convolution import Convolution
 from skdl.graph.operations.embedding import NonZero
 from skdl.graph.operations.recurrent import Recurrent
+from skdl.graph.operations.series import without_masks
 from skdl.graph.reader import Reading, inputs_of, read_model, read_whole
 from skdl.graph.rows import Ragged, fitted_to
 
@@ -55,6 +56,9 @@ def read_for(model: keras.Model, sets: list[Rows]) -> tuple[Reading, list[Rows]]
         reading = read_whole(
             model, sets[0].x, [str(device_dtype(x)) for x in keras.tree.flatten(sets[0].x)]
         )
+    first, *others = (without_masks(reading.graph, x) for x in listed)
+    if all(graph == first for graph in others):
+        reading = replace(reading, graph=first)
     return reading, [replace(rows, x=x) for rows, x in zip(sets, listed, strict=True)]
 
 

@@ -14,10 +14,11 @@ import numpy as np
 from skdl import engine
 from skdl.aliases import Config, Features, Identifier, Matrix, Source
 from skdl.checks import check_integer
+from skdl.compat import sklearn_callbacks
 from skdl.engine import Plan, Progress
 from skdl.estimators.defaults import Defaults
 from skdl.estimators.inputs import Data, Request, engine_input
-from skdl.estimators.members import Run, member_seeds, side_by_side
+from skdl.estimators.members import Run, meanwhile, member_seeds, side_by_side
 from skdl.estimators.parameters import is_auto, stops_early, validation_share
 from skdl.estimators.storage import StoredNetwork
 from skdl.estimators.streaming import LastCall, may_repeat, note_call, stream_for
@@ -292,7 +293,8 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         plan = replace(plan, on_epoch=kept.note if kept else None)
         first = partial(super()._train, rows, validation, request=request, settings=settings)
         others = self._other_runs(rows, validation, settings, checked)
-        progress = side_by_side(lambda plan: first(plan, checked=checked), others, plan)
+        with meanwhile(vars(self).pop("_beside_training", None), first=bool(plan.callbacks or sklearn_callbacks(self))):
+            progress = side_by_side(lambda plan: first(plan, checked=checked), others, plan)
         best = kept.find(progress.best_epoch) if kept else progress.best_epoch
         self.best_epoch_ = best and self.n_iter_ + best
         self.n_iter_ += progress.epochs

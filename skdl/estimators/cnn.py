@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
@@ -115,7 +116,8 @@ class CNNClassifier(NetworkClassifier, _CNN):
         (body,) = self._scaled(X, shape[-1], bodies[:1])
         bank = filter_bank(source, body, head, shape, Series(self._change_factors(X, body), ()), count)
         codes, weights = label_codes(data.y, self.classes_), self._row_weights(data, data)
-        return [*networks, fit_bank(bank, X, codes, weights, self._seed)]
+        self._beside_training = partial(fit_bank, bank, X, codes, weights, self._seed)
+        return [*networks, bank.logits]
 
 
 @documented

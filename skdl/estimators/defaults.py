@@ -76,11 +76,11 @@ class TableRecipe:
     steps: int = 4000
     most_epochs: int = 150
     members: int = 2
-    rows_per_slope: int = 64
+    rows_per_slope: int = 16
     most_slopes: int = 256
     groups: int = 48
     dim: int = 3
-    interleave: bool = False
+    interleave: bool = True
     jump_share: int = 3
     start: float = 0.0
     batch: int = 128

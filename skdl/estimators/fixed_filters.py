@@ -20,7 +20,7 @@ SOFTNESS = 0.05
 
 def fit_bank(
     bank: Bank, X: Features, codes: np.ndarray, weights: np.ndarray | None, seed: int
-) -> keras.Model:
+) -> None:
     """`codes` number the rows' classes from zero."""
     random = np.random.default_rng(seed)
     rows = random.permutation(len(codes) if weights is None else np.flatnonzero(weights))
@@ -32,7 +32,6 @@ def fit_bank(
         features, codes[rows], None if weights is None else weights[rows], max(output.units, 2)
     )
     output.set_weights([np.diff(w) if output.units == 1 else w for w in (kernel, bias)])
-    return bank.logits
 
 
 def _set_thresholds(bank: Bank, X: Features, random: np.random.Generator) -> None:

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
@@ -50,6 +51,20 @@ def side_by_side(first: Run, others: Sequence[Run], plan: Plan) -> Progress:
             failed.set()
             raise
     return progress
+
+
+@contextmanager
+def meanwhile(task: Callable[[], None] | None, *, first: bool) -> Iterator[None]:
+    """Do the task on the core that compiling leaves idle, or else `first`."""
+    if task is None or first or _cores() == 1:
+        if task:
+            task()
+        yield
+        return
+    with ThreadPoolExecutor(1) as pool:
+        started = pool.submit(task)
+        yield
+        started.result()
 
 
 def _cores() -> int:

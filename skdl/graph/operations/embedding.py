@@ -78,7 +78,7 @@ class Blank(Operation):
     width = "same"
 
     def run(self, call: Call, *inputs: Tensor) -> Tensor:
-        if call.packing:
+        if call.packing or call.mask is None:
             return inputs[0]
         return call.xp.where(call.xp.expand_dims(call.mask, -1), *inputs, 0.0)
 

@@ -47,7 +47,8 @@ class Every(Operation):
         return self.step
 
     def run(self, call: Call, *inputs: Tensor) -> Tensor:
-        return inputs[0] if call.packing else inputs[0][:, :: self.step]
+        (x,) = inputs
+        return x if call.packing or x is None else x[:, :: self.step]
 
     def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
         require(inputs == [Packed.MASK])  # whose values nothing reads

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from skdl.aliases import Layer, Tensor
+import numpy as np
+
+from skdl.aliases import Layer, Source, Tensor
 from skdl.graph.operation import Call, Operation, Packed, Value, reads, require
 from skdl.graph.operations.arithmetic import Arithmetic
 from skdl.graph.operations.reshaping import Index
+from skdl.graph.structure import Graph
 
 if TYPE_CHECKING:
     from skdl.graph.reader import Reader
@@ -29,6 +33,16 @@ class Present(Operation):
     def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
         require(inputs == [Packed.VECTORS])
         return Packed.MASK
+
+
+@dataclass(frozen=True)
+class AllPresent(Operation):
+    """No mask at all."""
+
+    width = "picked"
+
+    def run(self, call: Call, *inputs: Tensor) -> None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -69,6 +83,18 @@ class Coarsen(Operation):
     def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
         require(inputs == [Packed.BLANKED])
         return Packed.BLANKED
+
+
+def without_masks(graph: Graph, sources: Sequence[Source]) -> Graph:
+    """The graph for these rows, which need no mask where they hold no NaN."""
+    nodes = list(graph.nodes)
+    for at, node in enumerate(graph.nodes):
+        if isinstance(node.operation, Present) and (number := node.inputs[0]) < len(sources):
+            x = sources[number]
+            is_whole = isinstance(x, np.ndarray) and x.size and not np.isnan(x[..., 0].min())
+            if is_whole and graph.packed_values(number, Packed.VECTORS):
+                nodes[at] = replace(node, operation=AllPresent())
+    return replace(graph, nodes=tuple(nodes))
 
 
 def coarsened(reader: Reader, pooling: Layer, x: Value, name: str) -> int | None:
