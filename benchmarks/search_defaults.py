@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,9 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 import skdl
 from benchmarks import accuracy, harness, series, tables
 from examples import datasets
-from skdl.estimators import defaults
+from skdl.estimators.defaults import series as series_rules
+from skdl.estimators.defaults import tables as table_rules
+from skdl.estimators.defaults import text as text_rules
 
 # Small sets are scored on two inner folds, as one would be mostly noise.
 _FEW_ROWS = 4000
@@ -37,9 +40,6 @@ def _table_error(contender: str, name: str) -> float:
     splits = tables.folds(name, y, 4)[: 1 + (len(y) < _FEW_ROWS)]
     model, X = tables.prepared(contender, name, X, seed=0)
     return tables.score(name, model, X, y, splits)["error"]
-
-
-_error_of_trees = cache(partial(_table_error, "trees"))
 
 
 def _inner_accuracy(model: Any, X: Any, y: np.ndarray, scored: int) -> float:
@@ -67,25 +67,26 @@ def _text_accuracy(vectorizer: Callable[[], Any], name: str) -> float:
 
 
 class Search(NamedTuple):
-    recipe: str  # its name in `defaults`
+    rules: ModuleType
+    recipe: str
     sets: Iterable[str]
     score: Callable[[str], float]
     mean: Callable[[Iterable[float]], float] = statistics.mean
 
 
+def _table_ratio(name: str) -> float:
+    return _table_error("skdl", name) / _table_error("trees", name)
+
+
+_TEXTS = ("sentences", "trec", "mr")
+_contextual_accuracy = partial(_text_accuracy, skdl.ContextualVectorizer)
 SEARCHES = {
-    "tables": Search(
-        "TABLE",
-        tables.TABLES,
-        lambda name: _table_error("skdl", name) / _error_of_trees(name),
-        tables.mean_ratio,
-    ),
-    "series-cnn": Search("SERIES", series.SETS, partial(_series_accuracy, "cnn")),
-    "series-lstm": Search("SERIES", series.SETS, partial(_series_accuracy, "lstm")),
-    "glove": Search("TEXT", ("sentences", "trec", "mr"), partial(_text_accuracy, accuracy.glove)),
-    "contextual": Search(
-        "VECTORS", ("sentences", "trec"), partial(_text_accuracy, skdl.ContextualVectorizer)
-    ),
+    "classes": Search(table_rules, "CLASSES", tables.CLASSES, _table_ratio, tables.mean_ratio),
+    "numbers": Search(table_rules, "NUMBERS", tables.NUMBERS, _table_ratio, tables.mean_ratio),
+    "cnn": Search(series_rules, "CNN", series.SETS, partial(_series_accuracy, "cnn")),
+    "lstm": Search(series_rules, "LSTM", series.SETS, partial(_series_accuracy, "lstm")),
+    "glove": Search(text_rules, "TOKENS", _TEXTS, partial(_text_accuracy, accuracy.glove)),
+    "contextual": Search(text_rules, "VECTORS", _TEXTS[:2], _contextual_accuracy),
 }
 
 
@@ -104,10 +105,13 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="some of the sets")
     options = parser.parse_args(argv)
     search = SEARCHES[options.search]
-    names, present = harness.select(parser, options.only, search.sets), getattr(defaults, search.recipe)
+    names, present = (
+        harness.select(parser, options.only, search.sets),
+        getattr(search.rules, search.recipe),
+    )
     print(" mean", *(f"{name[:5]:>5}" for name in names), " CPU s")
     for candidate in options.candidates:
-        setattr(defaults, search.recipe, replace(present, **_changes(candidate)))
+        setattr(search.rules, search.recipe, replace(present, **_changes(candidate)))
         start, scores = time.process_time(), list(map(search.score, names))
         cells = [f"{score:.3f}" for score in (search.mean(scores), *scores)]
         print(*cells, f"{time.process_time() - start:6.0f}", candidate, flush=True)

@@ -82,7 +82,10 @@ def main(argv: list[str] | None = None) -> None:
             for contender in options.contenders:
                 run = harness.in_fresh_process("benchmarks.series:evaluate", name, contender, seed)
                 harness.store(options.out, name, f"{contender} {seed}", run)
-                print(f"{name} {contender}: {run['accuracy']:.3f} in {run['seconds']:.1f} s", flush=True)
+                print(
+                    f"{name} {contender}: {run['accuracy']:.3f} in {run['seconds']:.1f} s",
+                    flush=True,
+                )
     print(as_markdown(harness.read_results(options.out)))
 
 

@@ -148,7 +148,9 @@ def main(argv: list[str] | None = None) -> None:
             for contender in options.contenders:
                 run = harness.in_fresh_process("benchmarks.tables:evaluate", name, contender, seed)
                 harness.store(options.out, name, f"{contender} {seed}", run)
-                print(f"{name} {contender}: {run['error']:.4g} in {run['seconds']:.1f} s", flush=True)
+                print(
+                    f"{name} {contender}: {run['error']:.4g} in {run['seconds']:.1f} s", flush=True
+                )
     print(as_markdown(harness.read_results(options.out)))
 
 

@@ -19,14 +19,14 @@ from skdl import engine
 from skdl.aliases import Features, Identifier, Matrix, Source
 from skdl.checks import check_integer
 from skdl.estimators.base import Network
-from skdl.estimators.defaults import Defaults, Job, autoencoder_defaults
+from skdl.estimators.defaults import Defaults, Job, tables
 from skdl.estimators.documentation import documented
 from skdl.estimators.inputs import Data, Request, check_sample_weight
 from skdl.estimators.parameters import MAX_UNITS, is_auto, is_plain, name_of
 from skdl.estimators.storage import BuiltOnFirstUse
 from skdl.estimators.tabular import TabularNetwork
 from skdl.sequences import Sequences
-from skdl.tables.scaling import column_deviations
+from skdl.tables.scaling import column_deviations, shares_unit
 
 if TYPE_CHECKING:
     from skdl.backend import keras
@@ -157,7 +157,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TabularNetw
         return name_of(self.loss) in ("binarycrossentropy", "bce")
 
     def _defaults(self, X: Features) -> Defaults:
-        return autoencoder_defaults(Job("table", X.shape[0], math.prod(X.shape[1:])))
+        return tables.autoencoder(Job("table", X.shape[0], math.prod(X.shape[1:])))
 
     def _learn_target(self, data: Data) -> None:
         X = data.X
@@ -169,8 +169,8 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TabularNetw
             flat = X.reshape(len(X), -1)
             known = ~np.isnan(flat)
             self._offset = flat.sum(0, np.float64, where=known) / np.maximum(known.sum(axis=0), 1)
-            if X.ndim == 2 and (own := column_deviations(X, hasattr(self, "encoder_"))) is not None:
-                self._scale = own
+            if X.ndim == 2 and (hasattr(self, "encoder_") or not shares_unit(X)):
+                self._scale = column_deviations(X)
                 return
             self._offset = self._offset.astype(np.float32)
         centred = self._network_input(X)

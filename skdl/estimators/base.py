@@ -146,7 +146,9 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
 
     def _learn(self, request: Request) -> Self:
         last = self._last_call
-        if not (request.partial and last and may_repeat(self, last) and self._stream(request, last)):
+        if not (
+            request.partial and last and may_repeat(self, last) and self._stream(request, last)
+        ):
             self._settle()
             super()._learn(request)
         return self
@@ -192,7 +194,9 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
 
         shared = settings.units, settings.activation, settings.dropout, settings.batch_norm
         seeds = member_seeds(self._seed, settings.members)
-        bodies = [Body(*shared, seed, settings.word_share, averaged=len(seeds) > 1) for seed in seeds]
+        bodies = [
+            Body(*shared, seed, settings.word_share, averaged=len(seeds) > 1) for seed in seeds
+        ]
         with private_random_state():
             networks, loss = self._build(data, bodies)
             self._network, self._others = networks[0], tuple(networks[1:])
@@ -293,7 +297,10 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         plan = replace(plan, on_epoch=kept.note if kept else None)
         first = partial(super()._train, rows, validation, request=request, settings=settings)
         others = self._other_runs(rows, validation, settings, checked)
-        with meanwhile(vars(self).pop("_beside_training", None), first=bool(plan.callbacks or sklearn_callbacks(self))):
+        with meanwhile(
+            vars(self).pop("_beside_training", None),
+            first=bool(plan.callbacks or sklearn_callbacks(self)),
+        ):
             progress = side_by_side(lambda plan: first(plan, checked=checked), others, plan)
         best = kept.find(progress.best_epoch) if kept else progress.best_epoch
         self.best_epoch_ = best and self.n_iter_ + best

@@ -11,12 +11,11 @@ import numpy as np
 
 from skdl.aliases import Config, Features
 from skdl.checks import check_choice, check_integer
-from skdl.estimators import defaults
 from skdl.estimators.base import Auto
 from skdl.estimators.classifier import NetworkClassifier
-from skdl.estimators.defaults import Defaults
+from skdl.estimators.defaults import Defaults, series, text
 from skdl.estimators.documentation import documented
-from skdl.estimators.inputs import Data, Request
+from skdl.estimators.inputs import Data
 from skdl.estimators.labels import label_codes
 from skdl.estimators.parameters import auto, is_auto, is_plain
 from skdl.estimators.regressor import NetworkRegressor
@@ -24,7 +23,6 @@ from skdl.estimators.spatial import SpatialNetwork, equal_steps
 
 if TYPE_CHECKING:
     from skdl.backend import keras
-    from skdl.estimators.settings import Settings
     from skdl.networks import Body, Head
 
 MAX_KERNEL_SIZE = 256
@@ -42,10 +40,10 @@ class _CNN(SpatialNetwork):
     def _defaults(self, X: Features) -> Defaults:
         job, equal_lengths = self._spatial_job(X), isinstance(X, np.ndarray)
         if self._has_series_front(X):
-            return defaults.series_cnn_defaults(job, equal_lengths)
-        if job.is_text and not is_plain(self):
-            return defaults.text_cnn_defaults(job)
-        found = defaults.cnn_defaults(job)
+            return series.cnn(job, equal_lengths)
+        if job.is_text:
+            return text.textbook_cnn(job) if is_plain(self) else text.cnn(job)
+        found = series.textbook_cnn(job)
         return found if equal_lengths else replace(found, pooling="max")
 
     def _layout(self, X: Features) -> Config:
@@ -65,9 +63,9 @@ class _CNN(SpatialNetwork):
         bodies = self._scaled(X, shape[-1], bodies) if shape else bodies
         if not (shape and self._has_series_front(X)):
             return [convolutional_network(source, b, head, shape=shape, **layout) for b in bodies]
-        steps = equal_steps(shape[0], defaults.SERIES.coarsest, len(bodies[0].units) - 1)
-        series = Series(self._change_factors(X, bodies[0]), (*steps, 1))
-        return [series_network(source, b, head, shape=shape, series=series, **layout) for b in bodies]
+        steps = equal_steps(shape[0], series.CNN.shortest, len(bodies[0].units) - 1)
+        layout |= {"series": Series(self._change_factors(X, bodies[0]), (*steps, 1))}
+        return [series_network(source, body, head, shape=shape, **layout) for body in bodies]
 
 
 def _check_sizes(name: str, value: object) -> int | tuple[int, ...]:
@@ -92,7 +90,8 @@ class CNNClassifier(NetworkClassifier, _CNN):
         possible = self._has_series_front(X) and self._no_and_yes is None
         as_usual = is_auto(self.epochs) and is_auto(self.loss) and not self.callbacks
         wanted = possible and as_usual and not self._goes_in_steps
-        usual = defaults.fixed_filters(self._spatial_job(X), (self._shape(X) or (0,))[0]) if wanted else 0
+        steps = (self._shape(X) or (0,))[0]
+        usual = series.fixed_filters(self._spatial_job(X), steps) if wanted else 0
         count = auto(self, "fixed_filters", usual, check_integer, 0, MAX_FIXED_FILTERS)
         if count and not possible:
             raise ValueError(
@@ -105,7 +104,6 @@ class CNNClassifier(NetworkClassifier, _CNN):
 
     def _assemble(self, data: Data, bodies: list[Body], head: Head) -> list[keras.Model]:
         from skdl.estimators.fixed_filters import fit_bank
-        from skdl.networks import Series
         from skdl.networks.fixed_filters import filter_bank
 
         X, shape = data.X, self._shape(data.X)
@@ -114,7 +112,8 @@ class CNNClassifier(NetworkClassifier, _CNN):
         networks = super()._assemble(data, [replace(b, averaged=True) for b in bodies], head)
         source = self._series_source(X, self._layout(X)["pooling"])
         (body,) = self._scaled(X, shape[-1], bodies[:1])
-        bank = filter_bank(source, body, head, shape, Series(self._change_factors(X, body), ()), count)
+        bank = filter_bank(source, body, head, shape, self._change_factors(X, body), count)
+        self._fixed_share = series.fixed_share(self._spatial_job(X))
         codes, weights = label_codes(data.y, self.classes_), self._row_weights(data, data)
         self._beside_training = partial(fit_bank, bank, X, codes, weights, self._seed)
         return [*networks, bank.logits]

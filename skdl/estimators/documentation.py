@@ -146,7 +146,9 @@ def with_fit_arguments(method: Method) -> Method:
 def documented(cls: Estimator) -> Estimator:
     """Complete a class's docstring with its parameters and fitted attributes."""
     entries = [_ENTRIES[field.name] for field in fields(cls)]
-    parameters = "\n".join(entries).replace('callable, default="auto"', f'callable, default="{cls.activation}"')
+    parameters = "\n".join(entries).replace(
+        'callable, default="auto"', f'callable, default="{cls.activation}"'
+    )
     attributes = _ATTRIBUTES.lstrip() + _CLASSES * hasattr(cls, "predict_proba")
     sections = f"Parameters\n----------\n{parameters}\n\nAttributes\n----------\n{attributes}"
     cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{sections}"

@@ -15,7 +15,7 @@ _MOST_ROWS = 3000
 _THRESHOLD_ROWS = 16
 _THRESHOLD_POSITIONS = 2**11
 # A response goes from "below" to "above" within this share of its deviation.
-SOFTNESS = 0.05
+_SOFTNESS = 0.05
 
 
 def fit_bank(
@@ -46,7 +46,7 @@ def _set_thresholds(bank: Bank, X: Features, random: np.random.Generator) -> Non
             values.append(np.take_along_axis(found[0], places, axis=0))
     for layer, values in zip(bank.filters, map(np.vstack, seen), strict=True):
         thresholds = values[random.integers(len(values), size=layer.filters), range(layer.filters)]
-        slopes = 1 / (SOFTNESS * np.maximum(values.std(axis=0), 1e-3))
+        slopes = 1 / (_SOFTNESS * np.maximum(values.std(axis=0), 1e-3))
         layer.set_weights([layer.get_weights()[0] * slopes, -thresholds * slopes])
 
 

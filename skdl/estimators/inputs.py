@@ -119,7 +119,9 @@ def check_vectors(estimator: BaseEstimator, X: Any, *, reset: bool) -> VectorSeq
 def engine_input(X: Features, width: int | None = None) -> Source:
     """`width` is the length to which rows are padded or cut, for a model that needs zeros."""
     if isinstance(X, VectorSequences):
-        return Ragged(None, X.offsets, width or max(X.shape[1], 1), X.values, 0 if width else np.nan)
+        return Ragged(
+            None, X.offsets, width or max(X.shape[1], 1), X.values, 0 if width else np.nan
+        )
     if isinstance(X, TokenSequences):
         kept = X.truncated(width) if width else X
         return Ragged(kept.ids, kept.offsets, kept.shape[1])
@@ -154,7 +156,9 @@ def _check_numbers(estimator: BaseEstimator, X: Any, reset: bool, gaps: bool) ->
     takes_sparse = estimator.__sklearn_tags__().input_tags.sparse
     options = {"allow_nd": True, "ensure_all_finite": "allow-nan" if gaps else True}
     try:
-        X = validate_data(estimator, X, reset=reset, accept_sparse=takes_sparse and "csr", **options)
+        X = validate_data(
+            estimator, X, reset=reset, accept_sparse=takes_sparse and "csr", **options
+        )
         if X.dtype.kind == "O":
             X = check_array(X, dtype=np.float64, input_name="X", **options)
     except np.exceptions.DTypePromotionError as error:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Literal
 
-from skdl.aliases import Config, Features, Identifier, Shape
+from skdl.aliases import Config, Features, Identifier
 from skdl.checks import check_choice, check_flag
-from skdl.estimators import defaults
 from skdl.estimators.base import Auto
 from skdl.estimators.classifier import NetworkClassifier
-from skdl.estimators.defaults import Defaults
+from skdl.estimators.defaults import Defaults, series, text
 from skdl.estimators.documentation import documented
 from skdl.estimators.inputs import Data
 from skdl.estimators.parameters import auto, is_plain
@@ -19,7 +18,7 @@ from skdl.estimators.spatial import SpatialNetwork, equal_steps
 
 if TYPE_CHECKING:
     from skdl.backend import keras
-    from skdl.networks import Body, Head, Tokens
+    from skdl.networks import Body, Head
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -30,8 +29,9 @@ class _Recurrent(SpatialNetwork):
     input_shape: tuple[int, ...] | None = None
 
     def _defaults(self, X: Features) -> Defaults:
-        rules = defaults.series_lstm_defaults if self._has_series_front(X) else defaults.lstm_defaults
-        return replace(rules(self._spatial_job(X)), activation="tanh")
+        job = self._spatial_job(X)
+        of_series = series.textbook_lstm if is_plain(self) else series.lstm
+        return replace((text.lstm if job.is_text else of_series)(job), activation="tanh")
 
     def _views(self) -> dict[str, keras.Model]:
         from skdl.networks.recurrent import declare_masking
@@ -58,9 +58,9 @@ class _Recurrent(SpatialNetwork):
         source = self._series_source(X, layout["pooling"])
         bodies = self._scaled(X, shape[-1], bodies) if shape else bodies
         if shape and self._has_series_front(X):
-            recipe = defaults.SERIES
-            steps = equal_steps(shape[0], recipe.lstm_length, recipe.front_layers)
-            front = Series(self._change_factors(X, bodies[0]), steps, recipe.front_filters)
+            filters = series.LSTM.front
+            steps = equal_steps(shape[0], series.LSTM.shortest, len(filters))
+            front = Series(self._change_factors(X, bodies[0]), steps, filters)
         layout |= {"shape": shape, "cell": check_choice("cell", self.cell, CELLS), "front": front}
         return [recurrent_network(source, body, head, **layout) for body in bodies]
 

@@ -34,7 +34,11 @@ def side_by_side(first: Run, others: Sequence[Run], plan: Plan) -> Progress:
 
         try:
             with turn or threading.Lock():
-                return Progress() if failed.is_set() else run(replace(plan, seed=seed, on_epoch=on_epoch))
+                return (
+                    Progress()
+                    if failed.is_set()
+                    else run(replace(plan, seed=seed, on_epoch=on_epoch))
+                )
         except BaseException:
             failed.set()
             raise
@@ -43,7 +47,9 @@ def side_by_side(first: Run, others: Sequence[Run], plan: Plan) -> Progress:
     with ThreadPoolExecutor(min(_cores(), len(others))) as pool:
         try:
             with turns:
-                started = [pool.submit(attempt, *pair, turns) for pair in zip(others, seeds, strict=True)]
+                started = [
+                    pool.submit(attempt, *pair, turns) for pair in zip(others, seeds, strict=True)
+                ]
                 progress = attempt(first, plan.seed, None)
             for each in started:
                 each.result()

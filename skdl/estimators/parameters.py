@@ -9,7 +9,6 @@ from skdl.checks import check_flag, check_number
 MAX_LAYERS = 200
 MAX_MEMBERS = 100
 MAX_UNITS = 1_000_000
-_VALIDATION_SHARE = 0.1
 
 
 def is_auto(value: object) -> bool:
@@ -28,11 +27,12 @@ def auto(
     return default if is_auto(value) else check(name, value, *limits)
 
 
-def validation_share(estimator: Estimator, stops_by_default: bool) -> float:
+def validation_share(estimator: Estimator, stops_by_default: bool, share: float = 0.1) -> float:
     # Whoever names a number of epochs expects that many, on all the rows.
     default = stops_by_default and is_auto(estimator.epochs) and not is_plain(estimator)
     wanted = auto(estimator, "early_stopping", default, check_flag)
-    return auto(estimator, "validation_split", _VALIDATION_SHARE * wanted, check_number, 1)
+    share = share if default else 0.1
+    return auto(estimator, "validation_split", share * wanted, check_number, 1)
 
 
 def stops_early(estimator: Estimator, has_validation: bool) -> bool:

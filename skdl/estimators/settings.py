@@ -50,10 +50,13 @@ def resolve(estimator: Estimator, defaults: Defaults, min_layers: int, holds_out
         defaults = defaults.plain()
     own_optimizer = not isinstance(estimator.optimizer, str)
     decay = None if own_optimizer else defaults.weight_decay or None
-    rate, share = estimator.learning_rate, validation_share(estimator, defaults.early_stopping)
+    rate = estimator.learning_rate
+    share = validation_share(estimator, defaults.early_stopping, defaults.validation_share)
     return Settings(
         units=_widths(estimator, defaults.units, min_layers),
-        activation=auto(estimator, "activation", defaults.activation, lambda _, v: check_activation(v)),
+        activation=auto(
+            estimator, "activation", defaults.activation, lambda _, v: check_activation(v)
+        ),
         dropout=auto(estimator, "dropout", defaults.dropout, check_number, 1),
         batch_norm=auto(estimator, "batch_norm", defaults.batch_norm, check_flag),
         weight_decay=auto(estimator, "weight_decay", decay, check_number),

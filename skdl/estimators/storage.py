@@ -58,8 +58,9 @@ class StoredNetwork(VersionedEstimator):
     """
 
     _network = BuiltOnFirstUse()
-    _others = BuiltOnFirstUse()  # the members after the first, then any that are not trained
+    _others = BuiltOnFirstUse()  # the members after the first, then any that is not trained
     _predictor = BuiltOnFirstUse()  # the average of them all
+    _fixed_share = 0.0  # the weight of the one that is not trained
     _last_call: LastCall | None = None
     _predicting: ClassVar[tuple[str, ...]] = ("_predictor",)  # the models that `_forward` runs
 
@@ -76,8 +77,8 @@ class StoredNetwork(VersionedEstimator):
         """Attributes that hold models over the network's own layers."""
         from skdl.networks import averaged
 
-        fixed = [model for model in self._others if not model.trainable]
-        return {"_predictor": averaged(self._trained_models(), fixed)}
+        fixed = next((model for model in self._others if not model.trainable), None)
+        return {"_predictor": averaged(self._trained_models(), fixed, self._fixed_share)}
 
     def _settle(self) -> None:
         """Bring the network up to date with the calls of `partial_fit`."""

@@ -36,7 +36,8 @@ def run_on_host(
     check_all_ids(graph, weights, sources)
     rows = sources[0].shape[0]
     texts = [
-        isinstance(source, Ragged) and bool(source.form and graph.packed_values(number, source.form))
+        isinstance(source, Ragged)
+        and bool(source.form and graph.packed_values(number, source.form))
         for number, source in enumerate(sources)
     ]
     counts = [np.diff(x.offsets) for x, is_text in zip(sources, texts, strict=True) if is_text]

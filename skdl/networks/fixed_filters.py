@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skdl.backend import keras
-from skdl.networks.series import Series, add_changes
+from skdl.networks.series import add_changes
 from skdl.networks.stack import CHANNELS_LAST, Body, Head, Source, Stack
 
 _TAPS = 9
@@ -27,13 +27,18 @@ class Bank:
 
 
 def filter_bank(
-    source: Source, body: Body, head: Head, shape: tuple[int, ...], series: Series, count: int
+    source: Source,
+    body: Body,
+    head: Head,
+    shape: tuple[int, ...],
+    change_factors: np.ndarray,
+    count: int,
 ) -> Bank:
     """`shape` is that of a typical series. Thresholds and the last layer are left at zero."""
     stack, random = Stack(source, body), np.random.default_rng(body.seed)
     stack.reshape(shape)
     stack.scale_input()
-    add_changes(stack, series.change_factors)
+    add_changes(stack, change_factors)
     stack.blank_padding()
     widest = max((shape[0] - 1) / (_TAPS - 1), 1)
     spaced = np.geomspace(1, widest, min(_MOST_DILATIONS, count)).astype(int)

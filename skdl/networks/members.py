@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 
-from skdl.aliases import Tensor
-from skdl.backend import keras, private_random_state
+from skdl.backend import keras, ops, private_random_state
 
 # The layers that may follow a member's logits, in their order.
 _ENDS = ("level", "head", "spread")
 
 
-def averaged(members: Sequence[keras.Model], fixed: Sequence[keras.Model] = ()) -> keras.Model:
+def averaged(
+    members: Sequence[keras.Model], fixed: keras.Model | None, share: float
+) -> keras.Model:
     """It shares their layers. Logits are averaged, so that log-odds never saturate.
 
-    A `fixed` model, which gives logits, counts as much as all members together.
+    A `fixed` model, which gives logits, has that `share` in them.
     """
     first = members[0]
-    if len(members) == 1 and not fixed:
+    if len(members) == 1 and fixed is None:
         return first
     names = [layer.name for layer in first.layers]
     last = "logits" if "logits" in names else "output"
@@ -25,11 +26,9 @@ def averaged(members: Sequence[keras.Model], fixed: Sequence[keras.Model] = ()) 
             keras.Model(each.input, each.get_layer(last).output, name=f"member_{number}")(rows)
             for number, each in enumerate(members)
         ]
-        top = _mean([_mean(logits), *(model(rows) for model in fixed)])
+        top = keras.layers.Average(dtype=keras.config.floatx())(logits) if logits[1:] else logits[0]
+        if fixed is not None:
+            top = ops.add(ops.multiply(top, 1 - share), ops.multiply(fixed(rows), share))
         for name in filter(names.__contains__, _ENDS):
             top = first.get_layer(name)(top)
         return keras.Model(rows, top, name="network")
-
-
-def _mean(logits: list[Tensor]) -> Tensor:
-    return keras.layers.Average(dtype=keras.config.floatx())(logits) if logits[1:] else logits[0]

@@ -18,7 +18,7 @@ class Series:
 
     change_factors: np.ndarray  # one over the deviation of each scaled channel's differences
     steps: tuple[int, ...]
-    filters: int = 0  # of the convolution before a recurrent layer
+    filters: tuple[int, ...] = ()  # of the convolutions before a recurrent layer
 
 
 def series_network(
@@ -53,8 +53,8 @@ def series_network(
 def shorten(stack: Stack, series: Series) -> None:
     """Few steps with rich features, as a recurrent layer cannot learn across hundreds."""
     add_changes(stack, series.change_factors)
-    for step in series.steps:
-        stack.convolve(series.filters, _FRONT_KERNEL, use_bias=False)
+    for filters, step in zip(series.filters, series.steps, strict=True):
+        stack.convolve(filters, _FRONT_KERNEL, use_bias=False)
         stack.normalize()
         stack.add(keras.layers.ReLU())
         stack.coarsen(step, "Average")

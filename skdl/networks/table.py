@@ -1,6 +1,5 @@
 """The dense network for raw columns: scaled, bounded, and each with a small learned embedding."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,9 +19,8 @@ _REACH = 3.0
 class Table:
     spread: Spread
     has_gaps: bool
-    ramps: Ramps | None
-    dim: int  # of a column's embedding
-    start: float = 0.0
+    ramps: Ramps | None = None
+    dim: int = 0  # of the embedding of a group of ramps
 
 
 def table_network(table: Table, body: Body, head: Head) -> keras.Model:
@@ -61,7 +59,9 @@ def _summand(stack: Stack, source: Tensor, units: int, gain: float) -> Tensor:
 
 
 def _embed(stack: Stack, scaled: Tensor, table: Table, ramps: Ramps) -> Tensor:
-    centre, width = (each[ramps.columns, None] for each in (table.spread.centre, table.spread.width))
+    centre, width = (
+        each[ramps.columns, None] for each in (table.spread.centre, table.spread.width)
+    )
     starts, stops = ((each - centre) / (width * _REACH) for each in (ramps.starts, ramps.stops))
     rises = stops > starts
     slopes = rises * 2 / np.where(rises, np.maximum(stops - starts, 1e-6), 1)
@@ -71,9 +71,7 @@ def _embed(stack: Stack, scaled: Tensor, table: Table, ramps: Ramps) -> Tensor:
         ops.subtract(picked, middles.astype(np.float32)), slopes.astype(np.float32)
     )
     stack.add(keras.layers.Activation("hard_tanh", name="ramps"))
-    shape = (*slopes.shape, table.dim)
-    start = stack.uniform(table.start / math.sqrt(slopes.shape[1]))(shape)
-    _add_einsum(stack, "bcr,crd->bcd", start, "embeddings")
+    _add_einsum(stack, "bcr,crd->bcd", np.zeros((*slopes.shape, table.dim)), "embeddings")
     stack.add(keras.layers.Flatten(**CHANNELS_LAST))
     return stack.top
 

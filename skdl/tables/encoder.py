@@ -47,7 +47,10 @@ class TableEncoder(TransformerMixin, VersionedEstimator):
         self._names = names
         self._columns: list[Column] = [Numbers()] * len(names)
         if frames.as_numbers(X) is None:
-            values, declared = frames.columns_at(X, range(len(names))), frames.declares_categories(X)
+            values, declared = (
+                frames.columns_at(X, range(len(names))),
+                frames.declares_categories(X),
+            )
             for at, name in enumerate(names):
                 with _naming(name):
                     self._columns[at] = learn_column(values[at], declared[at], self.random_state)

@@ -11,8 +11,7 @@ import numpy as np
 
 from skdl.tables.scaling import is_graded, quantiles
 
-GROUP = 16
-INTERLEAVE = False
+_GROUP = 16
 # Groups come in multiples of this, so that folds mostly share a program.
 _ROUND_GROUPS = 8
 _TREE_ROWS = 2**15
@@ -23,7 +22,7 @@ _SIGNIFICANCE = 12.0
 
 @dataclass(frozen=True)
 class Ramps:
-    """Ramp `k` of group `g` rises where column `columns[g]` goes from `starts[g, k]` to `stops[g, k]`.
+    """Ramp `k` of group `g` rises as column `columns[g]` goes from `starts` to `stops[g, k]`.
 
     A column with many values has several groups. A ramp of no width is unused.
     """
@@ -34,9 +33,9 @@ class Ramps:
 
 
 def find_ramps(
-    sample: np.ndarray, targets: np.ndarray, seeds: Sequence[int], *, slopes: int, groups: int
+    sample: np.ndarray, targets: np.ndarray, seeds: Sequence[int], a_column: int, groups: int
 ) -> Sequence[Ramps | None]:
-    """For each seed: at most `slopes` ramps a column, some jumps, and about `groups` in all."""
+    """For each seed: at most `a_column` ramps for each column, and about `groups` in all."""
     columns = np.flatnonzero(is_graded(sample))
     if not len(columns):
         return [None] * len(seeds)
@@ -45,38 +44,35 @@ def find_ramps(
         columns = np.sort(columns[np.argsort(gains, kind="stable")[-groups:]])
     ordered = np.sort(sample[:, columns], axis=0)
     distinct = np.count_nonzero(np.diff(ordered, axis=0) > 0, axis=0)
-    wanted = np.ceil(np.minimum(distinct, slopes) / GROUP).astype(int)
+    wanted = np.ceil(np.minimum(distinct, a_column) / _GROUP).astype(int)
     while wanted.sum() > groups:
         wanted[wanted.argmax()] -= 1
     rows = np.random.default_rng(0).permutation(len(sample))[:_TREE_ROWS]
-    jumps = [
-        _jumps(sample[rows, column], targets[rows], GROUP * count // JUMP_SHARE) if count * GROUP < levels else np.zeros((0, 2))
-        for column, count, levels in zip(columns, wanted, distinct, strict=True)
-    ]
+    # Where every value gets a ramp of its own, no jump is needed.
+    counts = np.where(_GROUP * wanted < distinct, _GROUP * wanted // 3, 0)
+    pairs = zip(columns, counts.tolist(), strict=True)
+    jumps = [_jumps(sample[rows, column], targets[rows], count) for column, count in pairs]
     spare = -wanted.sum() % _ROUND_GROUPS if wanted.sum() > _ROUND_GROUPS else 0
     found = []
     for seed in seeds:
         # Each member gets other edges, so that their average is smoother than any one.
         offset = np.random.default_rng(seed).uniform(-0.5, 0.5)
         bounds = [_bounds(*each, offset) for each in zip(ordered.T, wanted, jumps, strict=True)]
-        joined = np.concatenate([*bounds, np.zeros((spare, GROUP, 2))])
+        joined = np.concatenate([*bounds, np.zeros((spare, _GROUP, 2))])
         found.append(Ramps(np.pad(columns.repeat(wanted), (0, spare)), *joined.transpose(2, 0, 1)))
     return found
 
 
-JUMP_SHARE = 3
-
-
 def _bounds(ordered: np.ndarray, groups: int, jumps: np.ndarray, offset: float) -> np.ndarray:
     """The start and the stop of each ramp of one column, as (groups, ramps, 2)."""
-    ordered, count = ordered[~np.isnan(ordered)], groups * GROUP - len(jumps)
+    ordered, count = ordered[~np.isnan(ordered)], groups * _GROUP - len(jumps)
     edges = np.unique(ordered)
     if len(edges) > count + 1:
         levels = np.array([0.001, *(np.arange(1, count) + offset) / count, 0.999])
         edges = np.unique(ordered[np.rint(levels * (len(ordered) - 1)).astype(np.intp)])
     pairs = np.unique(np.vstack([np.column_stack([edges[:-1], edges[1:]]), jumps]), axis=0)
-    parts = [pairs[at::groups] for at in range(groups)] if INTERLEAVE else np.array_split(pairs, groups)
-    return np.array([np.pad(part, [(0, GROUP - len(part)), (0, 0)]) for part in parts])
+    parts = [pairs[at::groups] for at in range(groups)]  # so that each spans the whole column
+    return np.array([np.pad(part, [(0, _GROUP - len(part)), (0, 0)]) for part in parts])
 
 
 def _gain(values: np.ndarray, targets: np.ndarray) -> float:

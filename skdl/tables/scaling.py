@@ -22,7 +22,9 @@ class Spread:
 
 def sampled(rows: int, row_size: int) -> np.ndarray:
     """Enough rows for quantiles. Evenly spaced ones could fall in step with a season."""
-    count = max(_SAMPLED_VALUES // row_size, min(_FEWEST_SAMPLED_ROWS, 4 * _SAMPLED_VALUES // row_size), 16)
+    count = max(
+        _SAMPLED_VALUES // row_size, min(_FEWEST_SAMPLED_ROWS, 4 * _SAMPLED_VALUES // row_size), 16
+    )
     if rows <= count:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
@@ -48,13 +50,32 @@ def robust_spread(X: Features, sample: np.ndarray) -> Spread:
     """The median and interquartile range of the sample, or a wider range where that is small."""
     levels = np.array([0.5, 0.25, 0.75, 0.05, 0.95, 0.002, 0.998])
     centre, *bounds = np.nan_to_num(quantiles(sample, levels))
-    middle, most, nearly_all = (high - low for low, high in zip(bounds[::2], bounds[1::2], strict=True))
+    middle, most, nearly_all = (
+        high - low for low, high in zip(bounds[::2], bounds[1::2], strict=True)
+    )
     width = np.maximum(middle, most / 4)
     width = np.where(middle > 0, width, np.where(most > 0, most, nearly_all))
     if not width.all():  # the sample may have missed rare values
         width = np.where(width > 0, width, ranges(X))
     varies = width > 0
     return Spread(centre, np.where(varies, width, np.maximum(np.abs(centre), 1)), varies)
+
+
+def shared_spread(X: Features, sample: np.ndarray) -> Spread:
+    """Each column's mean, and one width for all, so that faint columns stay faint."""
+    known = ~np.isnan(sample)
+    centre = sample.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+    width = 2 * np.sqrt(np.mean(np.square(sample - centre), where=known)) or 1.0
+    return Spread(centre, np.full_like(centre, width), ranges(X) > 0)
+
+
+def shares_unit(X: Features) -> bool:
+    """Whether nearly all columns that vary have like ranges, as pixels do."""
+    spans = ranges(X)
+    return (
+        not spans.any()
+        or np.quantile(spans[spans > 0], 0.1, method="lower") > spans.max() / _LIKE_RANGES
+    )
 
 
 def ranges(X: Features) -> np.ndarray:
@@ -75,13 +96,9 @@ def channel_scaling(X: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarra
     return centre, 1 / np.where(varies, deviation, np.maximum(np.abs(centre), 1))
 
 
-def column_deviations(X: np.ndarray, mixed: bool) -> np.ndarray | None:
-    """Each column's, or the range of one with two values. None if they seem to share a unit."""
+def column_deviations(X: np.ndarray) -> np.ndarray:
+    """Each column's, or the range of one with two values."""
     spans = ranges(X)
-    if not spans.any():
-        return None
-    if not mixed and np.quantile(spans[spans > 0], 0.1, method="lower") > spans.max() / _LIKE_RANGES:
-        return None
     sample = sample_of(X, sampled(*X.shape))
     graded = is_graded(sample)
     spans[graded] = np.nanstd(sample[:, graded], axis=0)

@@ -12,7 +12,6 @@ from skdl.aliases import Function, Nested, Tensor
 from skdl.backend import keras
 from skdl.graph.operation import require
 
-
 RUNS_WITHOUT_XLA = False
 
 

@@ -14,7 +14,6 @@ from skdl.backend import keras, private_random_state
 from skdl.environment import XLA_SCRATCH
 from skdl.graph.operation import require
 
-
 RUNS_WITHOUT_XLA = True
 # These count as stateful because of what they may hold, which is looked at by itself.
 _CONTROL_FLOW = ("Assert", "Case", "If", "StatefulPartitionedCall", "While")

@@ -45,7 +45,9 @@ class Dropout(Operation):
 @reads("Dropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D")
 def _read(reader: Reader, layer: Layer, x: Value) -> int:
     whole_vectors = tuple(layer.noise_shape or ()) == (*[None] * (len(x.shape) - 1), 1)
-    require(layer.noise_shape is None or whole_vectors, number(layer.rate) < 1, x.dtype == "float32")
+    require(
+        layer.noise_shape is None or whole_vectors, number(layer.rate) < 1, x.dtype == "float32"
+    )
     if not layer.rate:
         return x.number
     dropout = Dropout(type(layer).__name__ != "Dropout", whole_vectors)

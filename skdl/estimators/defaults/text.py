@@ -1,0 +1,100 @@
+"""The rules for word counts, word ids and an encoder's token vectors."""
+
+from dataclasses import dataclass
+
+from skdl.estimators.defaults.rules import SIZES, Defaults, Job, blend, length, members, nearest
+
+_FEW_CLASSES = 10
+_DROPOUTS = (0.5, 0.55, 0.6, 0.65, 0.7)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """For convolutions."""
+
+    units: tuple[int, ...] = (128, 128)
+    kernel_size: int | tuple[int, ...] = 3
+    steps: int = 2200
+    fewest_epochs: int = 5
+    most_epochs: int = 20
+    learning_rate: float = 0.003
+    dropout: float = 0.5
+    word_share: float = 0.0
+    pooling: str = "max"
+    most_members: int = 4
+
+
+TOKENS = Recipe()
+VECTORS = Recipe(units=(96,), steps=600, most_epochs=10, learning_rate=0.002, most_members=2)
+
+
+def _members(job: Job, most: int) -> int:
+    return min(members(job.rows * job.row_size, {200_000: 4, 800_000: 2}), most)
+
+
+def bag(job: Job) -> Defaults:
+    # The first layer takes most of the memory, so it is only as wide as the classes need.
+    count = members(job.row_size * max(job.classes, 4), {400_000: 4, 4_000_000: 1})
+    if job.classes <= _FEW_CLASSES:
+        units = blend(job.row_size, {70_000: 64, 140_000: 32, 700_000: 32, 1_400_000: 16})
+        run = length(job, {5000: 32, 20_000: 128}, steps=1000, fewest=4, most=15)
+        return Defaults(
+            units=(nearest(units, SIZES),), learning_rate=0.004, dropout=0.5, members=count, **run
+        )
+
+    def by_width(narrow: float, wide: float) -> float:
+        return blend(job.row_size, {70_000: narrow, 140_000: wide})
+
+    units = blend(job.row_size, {70_000: 64, 140_000: 128, 350_000: 128, 1_400_000: 32})
+    return Defaults(
+        units=(nearest(units, SIZES),),
+        learning_rate=by_width(0.004, 0.01),
+        dropout=nearest(by_width(0.5, 0.7), _DROPOUTS),
+        members=count,
+        **length(job, {5000: by_width(32, 64), 20_000: 128}, steps=1000, fewest=4, most=15),
+    )
+
+
+def dense(job: Job) -> Defaults:
+    run = length(job, {5000: 32, 20_000: 128}, steps=1500, fewest=4, most=10)
+    return Defaults(units=(128,), learning_rate=0.005, dropout=0.5, members=_members(job, 2), **run)
+
+
+def cnn(job: Job) -> Defaults:
+    recipe = TOKENS if job.kind == "tokens" else VECTORS
+    return Defaults(
+        units=recipe.units,
+        kernel_size=recipe.kernel_size,
+        learning_rate=recipe.learning_rate,
+        dropout=recipe.dropout,
+        word_share=recipe.word_share,
+        pooling=recipe.pooling,
+        members=_members(job, recipe.most_members),
+        **length(
+            job, {5000: 32, 20_000: 64}, recipe.steps, recipe.fewest_epochs, recipe.most_epochs
+        ),
+    )
+
+
+def textbook_cnn(job: Job) -> Defaults:
+    run = length(job, {5000: 32, 20_000: 64}, steps=2200, fewest=5, most=20)
+    return Defaults(units=(128, 128), learning_rate=0.003, **run)
+
+
+def lstm(job: Job) -> Defaults:
+    tokens = job.rows * job.row_size
+
+    # Many tokens hold so many rare words that long training learns them by heart.
+    def by_tokens(few: float, many: float) -> float:
+        return blend(tokens, {65_000: few, 150_000: many})
+
+    # The most tokens get fewer units again, for the sake of time.
+    units = blend(tokens, {65_000: 64, 150_000: 128, 700_000: 128, 1_400_000: 64})
+    batches = {5000: by_tokens(32, 64), 20_000: 64}
+    return Defaults(
+        units=(nearest(units, SIZES),),
+        learning_rate=by_tokens(0.006, 0.004),
+        dropout=0.5,
+        members=_members(job, 2),
+        **length(job, batches, by_tokens(2200, 700), round(by_tokens(4, 5)), most=20),
+    )
