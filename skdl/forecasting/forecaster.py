@@ -11,15 +11,24 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skdl.aliases import Estimator, TimeSeries
-from skdl.checks import check_integer
-from skdl.forecasting import drift, regression, timeline
+from skdl.checks import check_integer, check_number
+from skdl.forecasting import continuity, regression, regressors, timeline, training
+from skdl.forecasting.backtest import error_table, naive_forecasts
+from skdl.forecasting.calendar import choose_cycles
+from skdl.forecasting.future import FutureColumns
+from skdl.forecasting.intervals import Calibration
+from skdl.forecasting.linear import MAX_LAGS
+from skdl.forecasting.migration import upgraded
+from skdl.forecasting.origins import Origins, Rows
+from skdl.forecasting.reader import Reader
 from skdl.forecasting.scaling import fit_scaler
+from skdl.forecasting.seasons import find_season
 from skdl.forecasting.series import (
     check_column_order,
     check_length,
     check_repeats_target,
     column_names,
-    find_targets,
+    find_observed_targets,
     read_series,
 )
 from skdl.forecasting.windows import cut
@@ -31,25 +40,39 @@ MAX_STEPS = 100_000
 class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
     """Forecast one or many series with a regressor that learns from sliding windows.
 
-    The regressor maps `window` scaled rows to the targets' next `horizon` values. skdl's networks
-    get their validation rows from the end of the series, and the scaling never sees those rows.
+    A linear path maps `window` rows to the targets' next `horizon` values. The regressor learns
+    what that leaves, and is given the share that it earns on the last fifth of the series.
 
     Parameters
     ----------
     estimator : regressor
-        It is cloned, and may be a Pipeline. One with a single output is fitted once per output.
+        It is cloned, and may be a Pipeline or a search. One with a single output is fitted once
+        per output.
     window : int, default=30
-        The number of past rows that a forecast is made from.
+        The number of past rows that a forecast is made from. It should cover the season.
     horizon : int, default=1
         How many rows ahead to forecast.
     target : str, int or list of them, default=None
-        The names or positions of the columns to forecast. None means all. Every column is an input.
-        An integer is always a position.
+        The names or positions of the columns to forecast. None means all that are not in `future`.
+        Every column is an input. An integer is always a position.
+    future : list of str or int, default=None
+        The columns that are known in advance, such as prices or holidays: numbers or categories.
+    calendar : bool or "auto", default="auto"
+        Use the time of day, of the week and of the year as inputs. "auto" does so if the index
+        has dates and they help on the training rows.
+    linear : bool or "auto", default="auto"
+        Use the linear path. Without it the regressor makes the whole forecast, and "auto" means
+        False for `calendar` and `shared`. "auto" uses it unless `relative` is False or the
+        regressor has a loss of a special aim, such as a quantile.
+    shared : bool or "auto", default="auto"
+        Fit one model for all targets, which sees one of them at a time. "auto" does so unless the
+        training rows show that the columns help to forecast each other.
     scaler : transformer, default=None
-        A scikit-learn scaler for the columns, with an inverse. None means `StandardScaler`.
+        A scikit-learn scaler for the columns that are not in `future`, with an inverse. None means
+        `StandardScaler`.
     relative : bool or "auto", default="auto"
-        Learn changes from each window's last row instead of levels, which suits a series that
-        drifts. "auto" does so if it clearly helps a small ridge regression on the training rows.
+        Normalise each window by itself, which suits a series that drifts. "auto" decides with a
+        small ridge regression on the training rows.
     flatten : bool or "auto", default="auto"
         Pass ``(n, window * channels)`` instead of ``(n, window, channels)``. "auto" flattens
         unless the tags of the regressor, and of every step before it, allow three axes.
@@ -58,10 +81,16 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
     ----------
     estimator_ : regressor
         The fitted regressor. It works in scaled units.
+    estimator_share_ : float
+        The weight of the regressor's output, from 0 to 1. At 0 the linear path forecasts alone.
     scaler_ : ChannelScaler
         The fitted scaling.
-    relative_ : bool
-        Whether changes are learned.
+    linear_, relative_, shared_ : bool
+        Whether there is a linear path, the regressor gets normalised windows, and it is shared.
+    calendar_ : tuple of str
+        The cycles that are inputs, out of "day", "week" and "year".
+    season_ : int or None
+        The number of rows after which the series repeats best, if it does so within a window.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
@@ -75,6 +104,10 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         horizon: int = 1,
         *,
         target: Any = None,
+        future: Any = None,
+        calendar: bool | str = "auto",
+        linear: bool | str = "auto",
+        shared: bool | str = "auto",
         scaler: Estimator | None = None,
         relative: bool | str = "auto",
         flatten: bool | str = "auto",
@@ -83,6 +116,10 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         self.window = window
         self.horizon = horizon
         self.target = target
+        self.future = future
+        self.calendar = calendar
+        self.linear = linear
+        self.shared = shared
         self.scaler = scaler
         self.relative = relative
         self.flatten = flatten
@@ -94,41 +131,55 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         """
         window = check_integer("window", self.window)
         horizon = check_integer("horizon", self.horizon)
-        relative = _check_switch("relative", self.relative)
-        flatten = _check_switch("flatten", self.flatten)
-        regression.check_regressor(self.estimator)
-        values = read_series(X)
+        switches = ("calendar", "linear", "shared", "relative", "flatten")
+        calendar, linear, shared, relative, flatten = (
+            _check_switch(name, getattr(self, name)) for name in switches
+        )
+        regressors.check_regressor(self.estimator)
+        if linear is None:
+            linear = relative is not False and regressors.aims_at_the_middle(self.estimator)
+        if flatten is None:
+            flatten = not regressors.takes_three_axes(self.estimator)
+
+        future = FutureColumns.learn(X, self.future)
+        values = read_series(future.split(X)[0])
         check_length(len(values), window, horizon)
-        target = find_targets(X, values.shape[1], self.target)
+        target = find_observed_targets(X, values.shape[1], self.target, future.positions)
         targets = np.atleast_1d(target).tolist()
         check_repeats_target(y, values[:, targets])
 
-        n_train, n_validation = regression.split_windows(
-            self.estimator, len(values), window, horizon
+        split = regression.split_origins(self.estimator, len(values), window, horizon, weighs=linear)
+        # The linear path learns from every row, so only without it is there anything to hide.
+        seen = values if linear else values[: split.train + window + horizon - 1]
+        scaler = fit_scaler(self.scaler, seen, targets)
+        cycles = choose_cycles(timeline.dates_of(X), calendar if linear else bool(calendar))
+        filler = scaler.transform(values[-1:])[0]
+        reader = Reader(column_names(X), target, future, scaler, cycles, filler)
+        rows = reader.rows(X)
+        task = training.Task(
+            estimator=self.estimator,
+            window=window,
+            horizon=horizon,
+            targets=targets,
+            split=split,
+            season=find_season(rows.values[:, targets], min(window, MAX_LAGS)),
+            harmonics=tuple(cycles.values()),
+            flatten=flatten,
+            relative=relative,
+            shared=shared,
+            calendar=calendar,
         )
-        scaler = fit_scaler(self.scaler, values[: n_train + window + horizon - 1], targets)
-        scaled = scaler.transform(values)
-        windows, outcomes = cut(scaled[:-horizon], window), cut(scaled[window:, targets], horizon)
-        if relative is None:
-            relative = drift.drifts(windows[:n_train], outcomes[:n_train, -1], targets)
-        if flatten is None:
-            flatten = not regression.takes_three_axes(self.estimator)
-
-        def examples(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            inputs, origin = _prepare(windows[rows], targets, relative, flatten)
-            outputs = (outcomes[rows] - origin).reshape(len(inputs), -1)
-            return inputs, outputs[:, 0] if outputs.shape[1] == 1 else outputs
-
-        validation = examples(slice(-n_validation, None)) if n_validation else None
-        estimator = regression.fit_regressor(self.estimator, examples(slice(n_train)), validation)
+        fit = training.fit_with_linear_path if linear else training.fit_alone
+        model, calibration = fit(task, rows)
         end = timeline.find_end(X)
 
-        validate_data(self, X if np.ndim(X) == 2 else values, skip_check_array=True)
-        self.estimator_, self.scaler_, self.relative_ = estimator, scaler, relative
-        self._window, self._horizon, self._flatten = window, horizon, flatten
-        self._target, self._end = target, end
-        self._names = column_names(X)
-        self._tail = scaled[-(window + horizon - 1) :].copy()
+        validate_data(self, _as_table(X), skip_check_array=True)
+        self._reader, self._model, self._calibration = reader, model, calibration
+        self._tail, self._end = rows.last(window + horizon - 1), end
+        self.estimator_, self.estimator_share_, self.scaler_ = model.estimator, model.share, scaler
+        self.linear_, self.shared_, self.season_ = linear, model.framing.shared, task.season
+        self.relative_ = model.framing.centre != "none"
+        self.calendar_ = tuple(cycles) if model.uses_calendar else ()
         return self
 
     def predict(self, X: TimeSeries) -> Any:
@@ -137,28 +188,37 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         `X` holds the rows that followed the training series. The result has one row for each,
         and pandas input keeps its index.
         """
-        scaled = self._append(X)
-        windows = cut(scaled[: -self._horizon], self._window)
-        forecasts = self._unscale(self._look_ahead(windows)[:, -1])
-        return self._label(forecasts, X.index if isinstance(X, pd.Series | pd.DataFrame) else None)
+        check_is_fitted(self)
+        rows = self._tail.then(self._read_later(X, self._end))
+        model, reader = self._model, self._reader
+        forecasts = model.predict(Origins.within(rows, model.window, model.horizon))[:, -1]
+        index = X.index if isinstance(X, pd.Series | pd.DataFrame) else None
+        return reader.label(reader.unscale(forecasts), index)
 
     def score(self, X: TimeSeries, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """The R² of `predict` on the rows `X` that followed the training series."""
-        predicted = self.predict(X)
-        actual = read_series(X)[:, self._targets]
+        predicted, actual = self.predict(X), self._reader.actual(X)
         check_repeats_target(y, actual)
         return float(r2_score(actual, predicted, sample_weight=sample_weight))
 
-    def forecast(self, steps: int | None = None, *, after: TimeSeries | None = None) -> TimeSeries:
+    def forecast(
+        self,
+        steps: int | None = None,
+        *,
+        after: TimeSeries | None = None,
+        future: TimeSeries | None = None,
+    ) -> TimeSeries:
         """Forecast the rows past the end of the series.
 
         Parameters
         ----------
         steps : int, default=None
             The number of rows, at most 100,000. None means `horizon`. Past the horizon, forecasts
-            are fed back as input, so every column must be a target.
+            are fed back as input, so every column must be a target or known in advance.
         after : array-like, default=None
             Rows that followed the training series. The forecast then starts after them.
+        future : array-like, default=None
+            The columns that are known in advance, for at least the rows to forecast.
 
         Returns
         -------
@@ -166,62 +226,125 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
             pandas if the training series was. A regular index is continued; any other gives way
             to the number of steps ahead.
         """
+        rows, steps, index = self._look_ahead(steps, after, future)
+        forecasts = np.concatenate([block[0] for block in self._model.roll(rows)])
+        return self._reader.label(self._reader.unscale(forecasts[:steps]), index)
+
+    def forecast_interval(
+        self,
+        steps: int | None = None,
+        level: float = 0.8,
+        *,
+        after: TimeSeries | None = None,
+        future: TimeSeries | None = None,
+    ) -> tuple[TimeSeries, TimeSeries]:
+        """Bounds that each future value should lie between, from the errors on held-out origins.
+
+        Parameters
+        ----------
+        steps, after, future
+            As in `forecast`.
+        level : float, default=0.8
+            The share of values that should fall within their bounds, between 0 and 1.
+
+        Returns
+        -------
+        lower, upper : ndarray, Series or DataFrame
+            Each like the result of `forecast`.
+        """
+        level = check_number("level", level, 1, allow_zero=False)
+        rows, steps, index = self._look_ahead(steps, after, future)
+        forecasts = np.concatenate([block[0] for block in self._model.roll(rows)])
+        widths = self._calibrated().widths_ahead(self._model, rows, forecasts, level)
+        lower, upper = self._reader.bounds(forecasts[:steps], widths[:steps])
+        return self._reader.label(lower, index), self._reader.label(upper, index)
+
+    def backtest(
+        self, later: TimeSeries, *, after: TimeSeries | None = None, level: float | None = None
+    ) -> pd.DataFrame:
+        """The error at each step ahead, over every origin whose whole horizon lies in `later`.
+
+        Parameters
+        ----------
+        later : array-like
+            Rows that followed the training series, at least `horizon` of them. There is no new fit.
+        after : array-like, default=None
+            Rows between the training series and `later`. They are inputs, but are not scored.
+        level : float, default=None
+            If given, the column ``coverage`` holds the share of values within that interval.
+
+        Returns
+        -------
+        errors : DataFrame
+            A row for each step ahead, and for each target if there are several. ``mae`` and
+            ``rmse`` are in the target's units. The same columns follow for repeating the
+            ``last_value_`` and, if `season_` is not None, the ``last_season_``.
+        """
         check_is_fitted(self)
-        steps = self._horizon if steps is None else check_integer("steps", steps, high=MAX_STEPS)
-        if steps > self._horizon and len(self._targets) < self.n_features_in_:
-            raise ValueError(
-                f"steps={steps} goes past horizon={self._horizon}, which needs future values of "
-                f"the columns that are not targets. Fit with horizon={steps}, or with target=None."
-            )
-        known, end = self._tail, self._end
+        model, reader, rows, end = self._model, self._reader, self._tail, self._end
         if after is not None:
-            known, end = self._append(after), timeline.extend_end(end, after)
-        window, horizon = self._window, self._horizon
-        rows = np.zeros((window + steps + horizon, known.shape[1]), dtype=known.dtype)
-        rows[:window] = known[-window:]
-        for start in range(window, window + steps, horizon):
-            ahead = self._look_ahead(rows[np.newaxis, start - window : start])
-            rows[start : start + horizon, self._targets] = ahead[0]
-        forecasts = self._unscale(rows[window : window + steps, self._targets])
-        return self._label(forecasts, timeline.continue_index(end, steps) if end else None)
-
-    @property
-    def _targets(self) -> list[int]:
-        return self._target if isinstance(self._target, list) else [self._target]
-
-    def _append(self, later: TimeSeries) -> np.ndarray:
-        """The last training rows and then `later`, scaled."""
-        check_is_fitted(self)
-        values = read_series(later)
-        table = later if np.ndim(later) == 2 else values
-        validate_data(self, table, skip_check_array=True, reset=False)
-        check_column_order(later, self._names)
-        timeline.check_follows(self._end, later)
-        return np.concatenate([self._tail, self.scaler_.transform(values)])
-
-    def _look_ahead(self, windows: np.ndarray) -> np.ndarray:
-        """Scaled forecasts of shape ``(n, horizon, targets)``."""
-        inputs, origin = _prepare(windows, self._targets, self.relative_, self._flatten)
-        outputs = np.asarray(self.estimator_.predict(inputs))
-        if not np.isfinite(outputs).all():
+            rows, end = rows.then(self._read_later(after, end)), timeline.extend_end(end, after)
+        rows = rows.last(model.window).then(self._read_later(later, end))
+        if len(later) < model.horizon:
             raise ValueError(
-                "The regressor forecast NaN or infinity. If its forecasts grow as they are fed "
-                "back, ask for fewer steps, or fit with a longer horizon or more regularization."
+                f"later must hold at least horizon={model.horizon} rows; got {len(later)}. "
+                "Keep more rows out of training, or use predict."
             )
-        return outputs.reshape(len(windows), self._horizon, -1) + origin
+        origins = Origins.within(rows, model.window, model.horizon)
+        actual, forecasts = cut(reader.actual(later), model.horizon), model.predict(origins)
+        covered = None
+        if level is not None:
+            level = check_number("level", level, 1, allow_zero=False)
+            lower, upper = reader.bounds(forecasts, self._calibrated().widths(origins, level))
+            covered = (lower <= actual) & (actual <= upper)
+        past = cut(reader.unscale(rows.values[: -model.horizon, reader.targets]), model.window)
+        naive = naive_forecasts(past, model.horizon, self.season_)
+        names = reader.target_names if isinstance(reader.target, list) else None
+        return error_table(actual, {"": reader.unscale(forecasts)} | naive, covered, names)
 
-    def _unscale(self, forecasts: np.ndarray) -> np.ndarray:
-        rows = np.repeat(self._tail[-1:], len(forecasts), axis=0)
-        rows[:, self._targets] = forecasts
-        return self.scaler_.inverse_transform(rows)[:, self._target]
+    def _read_later(
+        self, later: TimeSeries, end: timeline.End | None, last_window: int | None = None
+    ) -> Rows:
+        if not self._reader.future.positions:
+            read_series(later)  # its errors say more than those about the columns
+        validate_data(self, _as_table(later), skip_check_array=True, reset=False)
+        check_column_order(later, self._reader.names)
+        continuity.check_follows(end, later, last_window)
+        return self._reader.rows(later, end)
 
-    def _label(self, forecasts: np.ndarray, index: pd.Index | None) -> TimeSeries:
-        if index is None:
-            return forecasts
-        names = [self._names[column] if self._names else column for column in self._targets]
-        if forecasts.ndim == 1:
-            return pd.Series(forecasts, index=index, name=names[0])
-        return pd.DataFrame(forecasts, index=index, columns=names)
+    def _look_ahead(
+        self, steps: int | None, after: TimeSeries | None, future: TimeSeries | None
+    ) -> tuple[Rows, int, pd.Index | None]:
+        """What `Model.roll` starts from, the checked number of steps, and their labels."""
+        check_is_fitted(self)
+        reader, rows, end = self._reader, self._tail, self._end
+        window, horizon = self._model.window, self._model.horizon
+        steps = horizon if steps is None else check_integer("steps", steps, high=MAX_STEPS)
+        if steps > horizon and len(reader.targets) < rows.values.shape[1]:
+            raise ValueError(
+                f"steps={steps} goes past horizon={horizon}, which needs future values of the "
+                f"columns that are not targets. Fit with horizon={steps}, or with target=None, or "
+                "name those columns in future=[...] if they are known in advance."
+            )
+        if after is not None:
+            rows = rows.then(self._read_later(after, end, window))
+            end = timeline.extend_end(end, after)
+        known = reader.future.read(future, steps)
+        whole = -(-steps // horizon) * horizon
+        continuity.check_future(end, future, whole)
+        rows = reader.rows_ahead(rows.last(window), end, known, whole, self.season_ or 1)
+        return rows, steps, timeline.continue_index(end, steps) if end else None
+
+    def _calibrated(self) -> Calibration:
+        if self._calibration is None:
+            raise ValueError(
+                "Intervals need held-out origins, and this fit had none. Fit with linear=True, or "
+                "with a network that holds validation rows out."
+            )
+        return self._calibration
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded(state))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -239,10 +362,6 @@ def _check_switch(name: str, value: object) -> bool | None:
     raise ValueError(f"{name} must be True, False or 'auto'; got {value!r}.")
 
 
-def _prepare(
-    windows: np.ndarray, targets: list[int], relative: bool, flatten: bool
-) -> tuple[np.ndarray, Any]:
-    """The regressor's input, and the origin that its output is measured from."""
-    origin = windows[:, -1:, targets] if relative else 0
-    inputs = drift.subtract_last(windows) if relative else windows
-    return np.ascontiguousarray(inputs).reshape(len(inputs), -1) if flatten else inputs, origin
+def _as_table(series: TimeSeries) -> TimeSeries:
+    """The series with an axis for its columns, which scikit-learn counts."""
+    return series if np.ndim(series) == 2 else np.asarray(series).reshape(-1, 1)

@@ -1,0 +1,97 @@
+"""Fits the linear path: tries its variants on later origins, and averages those that do well."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skdl.forecasting.linear import MAX_LAGS, Design, LinearPath
+from skdl.forecasting.origins import Origins, Rows
+from skdl.forecasting.ridges import Family, Variant, make_folds
+from skdl.forecasting.seasons import simple_forecasts
+
+_SHARPNESS = 10.0
+_NEGLIGIBLE = 0.02
+_COST = 0.0
+
+
+class Selection(NamedTuple):
+    path: LinearPath
+    tested: np.ndarray  # the origins of the folds
+    errors: np.ndarray  # (tested, horizon, targets), from fits on earlier origins alone
+    support: dict[str, float]  # the share of the mixture that uses each group, or is "proportional"
+
+
+def fit_linear_path(
+    rows: Rows,
+    origins: Origins,
+    outcomes: np.ndarray,
+    targets: list[int],
+    *,
+    usual: np.ndarray,
+    season: int | None,
+    harmonics: tuple[int, ...],
+    forced: dict[str, bool | None],
+) -> Selection:
+    """`forced` says of "level", "calendar" and "shared" whether to use it, or None to find out."""
+    n, horizon, _ = outcomes.shape
+    folds = make_folds(n, horizon, len(targets))
+    if len(folds.used) < n:
+        origins, outcomes = origins[folds.used], outcomes[folds.used]
+    simple = simple_forecasts(min(origins.past.shape[1], MAX_LAGS), horizon, season)
+    variants, effects = _variants(rows, len(targets), forced), _direct_effects(rows)
+    designs = [Design(each, usual, effects, harmonics) for each in (False, True)]
+    families = [Family(each, origins, outcomes, targets, folds, simple) for each in designs]
+
+    tested = folds.used[np.concatenate(folds.tests)]
+    independent = 1 + (tested[-1] - tested[0]) / horizon
+    errors = np.stack([family.errors(variants) for family in families])
+    shares = _shares(errors, min(independent, len(tested)))
+
+    parts, missed = [], np.zeros((len(tested), horizon, len(targets)))
+    for family, share in zip(families, shares, strict=True):
+        if share.any():
+            weights, part = family.merge(variants, share)
+            parts.append((family.design, float(share.sum()), weights))
+            missed += part
+    by_variant = list(zip(variants, shares.sum(axis=(0, 2, 3)), strict=True))
+    support = {
+        group: float(sum(share for variant, share in by_variant if group in variant.groups))
+        for group in ("level", "calendar", "others")
+    }
+    support["proportional"] = float(shares[1].sum())
+    support["shared"] = float(sum(share for variant, share in by_variant if variant.shared))
+    path = LinearPath(targets, parts, uses_calendar=support["calendar"] > 0)
+    return Selection(path, tested, missed, support)
+
+
+def _variants(rows: Rows, n_targets: int, forced: dict[str, bool | None]) -> list[Variant]:
+    def choices(name: str, possible: bool) -> tuple[bool, ...]:
+        wanted = forced.get(name)
+        return (False,) if not possible else (False, True) if wanted is None else (wanted,)
+
+    inputs = [("window",)]
+    possible = {"known": rows.known.size > 0, "level": True, "calendar": rows.angles.size > 0}
+    for group in possible:
+        used = choices(group, possible[group])
+        inputs = [groups + (group,) * use for groups in inputs for use in used]
+    variants = []
+    for shared in choices("shared", n_targets > 1):
+        variants += [Variant(groups, shared) for groups in inputs]
+        if not shared and rows.values.shape[1] > 1:
+            ends = dict.fromkeys([inputs[0], inputs[-1]])
+            variants += [Variant((*groups, "others"), False) for groups in ends]
+    return variants
+
+
+def _direct_effects(rows: Rows) -> np.ndarray:
+    """What a change in each known column does to each other column, on the same row."""
+    causes, changes = np.diff(rows.known, axis=0), np.diff(rows.values.astype(np.float64), axis=0)
+    return np.linalg.solve(causes.T @ causes + 0.01 * np.eye(causes.shape[1]), causes.T @ changes)
+
+
+def _shares(errors: np.ndarray, independent: float) -> np.ndarray:
+    """Shares that fall with the error, and the faster the more evidence there is."""
+    excess = np.log((errors + 1e-12) / (errors.min() + 1e-12))
+    shares = np.exp(-_SHARPNESS * np.sqrt(independent) * excess)
+    shares[shares < _NEGLIGIBLE] = 0
+    return shares / shares.sum()
