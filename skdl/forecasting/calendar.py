@@ -21,14 +21,23 @@ def choose_cycles(times: pd.DatetimeIndex | None, wanted: bool | None) -> dict[s
 
 def _find_cycles(times: pd.DatetimeIndex) -> dict[str, int]:
     """The cycles that the rows resolve and cover twice, each with its number of harmonics."""
-    days = np.asarray((times - times[0]) / pd.Timedelta(days=1))
-    step = np.median(np.diff(days))
-    harmonics = {
-        name: min(round(length / step) // 2, _MOST_HARMONICS)
-        for name, length in _DAYS.items()
-        if days[-1] + step >= _FEWEST_REPEATS * length
+    days = (times[-1] - times[0]) / pd.Timedelta(days=1) * len(times) / (len(times) - 1)
+    return {
+        name: min(rows // 2, _MOST_HARMONICS)
+        for name, rows in rows_per_cycle(times).items()
+        if days >= _FEWEST_REPEATS * _DAYS[name]
     }
-    return {name: count for name, count in harmonics.items() if count}
+
+
+def rows_per_cycle(times: pd.DatetimeIndex | None) -> dict[str, int]:
+    """For each cycle that holds at least two rows, how many it usually holds."""
+    if times is None:
+        return {}
+    steps = np.asarray((times[1:] - times[:-1]) / pd.Timedelta(days=1))
+    # The mean, so that a week of working days has five rows, but without the rare long gaps.
+    step = steps[steps <= 4 * np.median(steps)].mean()
+    counts = {name: round(days / step) for name, days in _DAYS.items()}
+    return {name: count for name, count in counts.items() if count >= 2}
 
 
 def phases(times: pd.DatetimeIndex, cycles: dict[str, int]) -> np.ndarray:

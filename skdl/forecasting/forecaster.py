@@ -14,7 +14,7 @@ from skdl.aliases import Estimator, TimeSeries
 from skdl.checks import check_integer, check_number
 from skdl.forecasting import continuity, regression, regressors, timeline, training
 from skdl.forecasting.backtest import error_table, naive_forecasts
-from skdl.forecasting.calendar import choose_cycles
+from skdl.forecasting.calendar import choose_cycles, rows_per_cycle
 from skdl.forecasting.future import FutureColumns
 from skdl.forecasting.intervals import Calibration
 from skdl.forecasting.linear import MAX_LAGS
@@ -152,17 +152,19 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         # The linear path learns from every row, so only without it is there anything to hide.
         seen = values if linear else values[: split.train + window + horizon - 1]
         scaler = fit_scaler(self.scaler, seen, targets)
-        cycles = choose_cycles(timeline.dates_of(X), calendar if linear else bool(calendar))
+        dates = timeline.dates_of(X)
+        cycles = choose_cycles(dates, calendar if linear else bool(calendar))
         filler = scaler.transform(values[-1:])[0]
         reader = Reader(column_names(X), target, future, scaler, cycles, filler)
         rows = reader.rows(X)
+        seasons = list(rows_per_cycle(dates).values())
         task = training.Task(
             estimator=self.estimator,
             window=window,
             horizon=horizon,
             targets=targets,
             split=split,
-            season=find_season(rows.values[:, targets], min(window, MAX_LAGS)),
+            season=find_season(rows.values[:, targets], min(window, MAX_LAGS), seasons),
             harmonics=tuple(cycles.values()),
             flatten=flatten,
             relative=relative,

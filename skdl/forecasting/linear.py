@@ -13,9 +13,8 @@ MAX_LAGS = 1024
 _MAX_OTHER_VALUES = 128
 _MAX_KNOWN_VALUES = 512
 # One penalty serves all inputs, so a larger input is a freer one.
-_CONSTANT = 3.0
-_SIDE = 3.0
-_LEVEL = 1.0
+_SIDE = 5.0
+_LEVEL = 0.3
 
 
 class Table(NamedTuple):
@@ -61,7 +60,7 @@ class Design:
         horizon = origins.known.shape[1] - window
         reach = max(horizon + 1, _MAX_KNOWN_VALUES // max(origins.known.shape[2], 1))
         groups = {
-            "window": np.hstack([(own - level) / scale, np.full((n, 1), _CONSTANT)]),
+            "window": np.hstack([(own - level) / scale, np.full((n, 1), _SIDE)]),
             "known": _SIDE * origins.known[:, -reach:].reshape(n, -1),
             "level": _LEVEL * level / scale,
             "calendar": _SIDE * waves(origins.angles[:, -1], self.harmonics),

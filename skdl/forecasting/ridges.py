@@ -10,12 +10,12 @@ from skdl.forecasting.origins import Origins, thin
 
 # From plain least squares to the simple forecast that the ridge is pulled towards.
 PENALTIES = np.array([1e-7, 0.1, 1, 10, 100, 1e3, 1e4, 1e5, np.inf])
-_FOLDS = 4
-_FIRST = 0.5
-_FEWEST = 60
+_FOLDS = 5
+_FEWEST_TESTED = 60
 _MOST_TESTED = 1200
 _MOST_EXAMPLES = 60_000
 _FEWEST_ORIGINS = 2000
+_MOST_SCORED_STEPS = 12
 
 
 class Variant(NamedTuple):
@@ -34,7 +34,7 @@ class Folds(NamedTuple):
 def make_folds(n: int, horizon: int, n_targets: int) -> Folds:
     """Folds over the later half of the origins, or over more of them in a short series."""
     used = thin(n, max(_FEWEST_ORIGINS, _MOST_EXAMPLES // n_targets))
-    first = max(0, min(int(_FIRST * len(used)), len(used) - _FEWEST))
+    first = max(0, min(len(used) // 2, len(used) - _FEWEST_TESTED))
     tested = first + thin(len(used) - first, _MOST_TESTED)
     tests = np.array_split(tested, min(_FOLDS, len(tested)))
     # Training stops early enough that none of its outcomes lies after a tested origin.
@@ -59,14 +59,16 @@ class Problem:
 class Ridges:
     """The ridge regressions on some inputs, for every penalty and every simple forecast."""
 
-    def __init__(self, sums: np.ndarray, columns: np.ndarray, simple: np.ndarray) -> None:
-        self.columns, self.simple = columns, simple
-        gram, cross = sums[np.ix_(columns, columns)], sums[columns, len(sums) :]
+    def __init__(
+        self, sums: np.ndarray, columns: np.ndarray, simple: np.ndarray, steps: np.ndarray
+    ) -> None:
+        self.columns, self.simple = columns, simple[:, :, steps]
+        gram, cross = sums[np.ix_(columns, columns)], sums[np.ix_(columns, len(sums) + steps)]
         values, self.basis = np.linalg.eigh(gram)
         # Directions that the rows do not span hold only rounding errors.
         spanned = values > 1e-13 * max(values[-1], 1)
         self.gains = spanned / (np.abs(values) + PENALTIES[:, None])
-        self.left = self.basis.T @ (cross - gram[:, : simple.shape[1]] @ simple)
+        self.left = self.basis.T @ (cross - gram[:, : simple.shape[1]] @ self.simple)
 
     def forecasts(self, X: np.ndarray) -> Iterator[np.ndarray]:
         """For each penalty, the forecasts as ``(simple forecasts, n, horizon)``."""
@@ -94,7 +96,7 @@ class Family:
         self.design, self.folds, self.simple = design, folds, simple
         self._data = origins, outcomes, targets
         self._pooled = sum(each.sums for each in self._problems()) if len(targets) > 1 else None
-        self._shared: dict[tuple[Variant, int], Ridges] = {}
+        self._shared: dict[tuple[Variant, int, int], Ridges] = {}
 
     def _problems(self) -> Iterator[Problem]:
         """One at a time, so that memory does not grow with the number of targets."""
@@ -102,35 +104,37 @@ class Family:
         for position, target in enumerate(targets):
             yield Problem(self.design, origins, outcomes[..., position], target, self.folds)
 
-    def _ridges(self, problem: Problem, variant: Variant, stop: int) -> Ridges:
+    def _ridges(self, problem: Problem, variant: Variant, stop: int, steps: np.ndarray) -> Ridges:
         columns = np.flatnonzero(np.isin(problem.group, variant.groups))
         if not variant.shared:
-            return Ridges(problem.sums[stop], columns, self.simple)
-        if (variant, stop) not in self._shared:
-            self._shared[variant, stop] = Ridges(self._pooled[stop], columns, self.simple)
-        return self._shared[variant, stop]
+            return Ridges(problem.sums[stop], columns, self.simple, steps)
+        key = variant, stop, len(steps)
+        if key not in self._shared:
+            self._shared[key] = Ridges(self._pooled[stop], columns, self.simple, steps)
+        return self._shared[key]
 
     def errors(self, variants: list[Variant]) -> np.ndarray:
         """Total absolute errors, as ``(variants, penalties, simple forecasts)``."""
+        steps = thin(self.simple.shape[2], _MOST_SCORED_STEPS)
         total = np.zeros((len(variants), len(PENALTIES), len(self.simple)))
         for problem, target in zip(self._problems(), self._data[2], strict=True):
             for fold, test in enumerate(self.folds.tests):
-                X, y = problem.X[test], problem.y[test]
+                X, y = problem.X[test], problem.y[np.ix_(test, steps)]
                 unit = problem.scale[test, 0] / self.design.usual[target]
                 for row, variant in zip(total, variants, strict=True):
-                    forecasts = self._ridges(problem, variant, fold).forecasts(X)
+                    forecasts = self._ridges(problem, variant, fold, steps).forecasts(X)
                     row += [np.abs(each - y).sum(axis=2) @ unit for each in forecasts]
         return total
 
     def merge(self, variants: list[Variant], shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights of the mixture on all origins, and its part of the errors on the folds."""
         chosen = [pair for pair in zip(variants, shares, strict=True) if pair[1].any()]
-        final, errors = [], []
+        steps, final, errors = np.arange(self.simple.shape[2]), [], []
         for problem in self._problems():
             weights = np.zeros((len(self.folds.stops), problem.X.shape[1], problem.y.shape[1]))
             for stop, at_stop in enumerate(weights):
                 for variant, share in chosen:
-                    self._ridges(problem, variant, stop).add_to(at_stop, share)
+                    self._ridges(problem, variant, stop, steps).add_to(at_stop, share)
             missed = [
                 problem.scale[test] * (shares.sum() * problem.y[test] - problem.X[test] @ before)
                 for test, before in zip(self.folds.tests, weights, strict=False)

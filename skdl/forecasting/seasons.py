@@ -8,29 +8,41 @@ import numpy as np
 _LATEST_ROWS = 20_000
 _LEAST_CORRELATION = 0.1
 _STANDARD_ERRORS = 2
-# A multiple of the season correlates about as well as the season itself.
-_NEARLY = 0.9
+_CLEARLY = 0.3
+_NEARLY = 0.15
 _SMOOTHINGS = (0.6, 0.2)
-_TREND_KEPT = 0.5
+_TREND_KEPT = 0.3
 
 
-def find_season(values: np.ndarray, longest: int) -> int | None:
-    """The lag at which the changes of the columns repeat best, if they repeat at all."""
+def find_season(values: np.ndarray, longest: int, usual: list[int]) -> int | None:
+    """The lag at which the changes of the columns repeat best, if they repeat at all.
+
+    `usual` holds the seasons that the dates suggest. Another lag has to do clearly better.
+    """
     changes = np.diff(values[-_LATEST_ROWS:].astype(np.float64), axis=0)
     n = len(changes)
-    longest = min(longest, n // 2)
+    longest = min(longest, (n + 1) // 2)
     if longest < 2:
         return None
     changes = changes - changes.mean(axis=0)
     spectrum = np.abs(np.fft.rfft(changes, 2 * n, axis=0)) ** 2
     covariance = np.fft.irfft(spectrum, axis=0)[: longest + 2]
     correlation = (covariance / np.maximum(covariance[0], np.finfo(float).tiny)).mean(axis=1)
-    middle = correlation[1:-1]
-    is_peak = (middle > correlation[:-2]) & (middle >= correlation[2:])
-    peaks = np.where(is_peak, middle, 0)
-    if peaks.max() < max(_LEAST_CORRELATION, _STANDARD_ERRORS / np.sqrt(n)):
+    least = max(_LEAST_CORRELATION, _STANDARD_ERRORS / np.sqrt(n))
+    lags = [lag for lag in usual if 2 <= lag <= longest]
+    if lags:
+        least = max(least, correlation[lags].max() + _CLEARLY)
+    peaks = [
+        lag
+        for lag in range(2, longest + 1)
+        if correlation[lag] > max(least, correlation[lag - 1], correlation[lag + 1])
+    ]
+    if not (lags := peaks or lags):
         return None
-    return 1 + int(np.argmax(peaks >= _NEARLY * peaks.max()))
+    # A multiple of the season repeats about as well as the season itself.
+    best = max(lags, key=lambda lag: correlation[lag])
+    nearly = correlation[best] - _NEARLY * min(abs(correlation[best]), 1 - correlation[best])
+    return min(lag for lag in lags if best % lag == 0 and correlation[lag] >= nearly)
 
 
 def last_season(season: int, steps: int) -> np.ndarray:

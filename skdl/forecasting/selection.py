@@ -6,19 +6,17 @@ import numpy as np
 
 from skdl.forecasting.linear import MAX_LAGS, Design, LinearPath
 from skdl.forecasting.origins import Origins, Rows
-from skdl.forecasting.ridges import Family, Variant, make_folds
+from skdl.forecasting.ridges import PENALTIES, Family, Variant, make_folds
 from skdl.forecasting.seasons import simple_forecasts
 
-_SHARPNESS = 10.0
 _NEGLIGIBLE = 0.02
-_COST = 0.0
 
 
 class Selection(NamedTuple):
     path: LinearPath
     tested: np.ndarray  # the origins of the folds
     errors: np.ndarray  # (tested, horizon, targets), from fits on earlier origins alone
-    support: dict[str, float]  # the share of the mixture that uses each group, or is "proportional"
+    support: dict[str, float]  # the share of the mixture that reads "calendar", or "others"
 
 
 def fit_linear_path(
@@ -56,10 +54,8 @@ def fit_linear_path(
     by_variant = list(zip(variants, shares.sum(axis=(0, 2, 3)), strict=True))
     support = {
         group: float(sum(share for variant, share in by_variant if group in variant.groups))
-        for group in ("level", "calendar", "others")
+        for group in ("calendar", "others")
     }
-    support["proportional"] = float(shares[1].sum())
-    support["shared"] = float(sum(share for variant, share in by_variant if variant.shared))
     path = LinearPath(targets, parts, uses_calendar=support["calendar"] > 0)
     return Selection(path, tested, missed, support)
 
@@ -74,12 +70,14 @@ def _variants(rows: Rows, n_targets: int, forced: dict[str, bool | None]) -> lis
     for group in possible:
         used = choices(group, possible[group])
         inputs = [groups + (group,) * use for groups in inputs for use in used]
-    variants = []
-    for shared in choices("shared", n_targets > 1):
-        variants += [Variant(groups, shared) for groups in inputs]
-        if not shared and rows.values.shape[1] > 1:
-            ends = dict.fromkeys([inputs[0], inputs[-1]])
-            variants += [Variant((*groups, "others"), False) for groups in ends]
+    sharing = choices("shared", n_targets > 1)
+    variants = [Variant(groups, sharing[-1]) for groups in inputs]
+    # A map for each target costs that many times as much, so it tries only the fullest inputs.
+    if len(sharing) > 1:
+        variants.append(Variant(inputs[-1], shared=False))
+    if not sharing[0] and rows.values.shape[1] > 1:
+        ends = dict.fromkeys([inputs[-1], inputs[0 if n_targets == 1 else -1]])
+        variants += [Variant((*groups, "others"), shared=False) for groups in ends]
     return variants
 
 
@@ -90,8 +88,10 @@ def _direct_effects(rows: Rows) -> np.ndarray:
 
 
 def _shares(errors: np.ndarray, independent: float) -> np.ndarray:
-    """Shares that fall with the error, and the faster the more evidence there is."""
-    excess = np.log((errors + 1e-12) / (errors.min() + 1e-12))
-    shares = np.exp(-_SHARPNESS * np.sqrt(independent) * excess)
+    """Each candidate's likelihood, were there that many `independent` Laplace errors."""
+    evidence = -independent * np.log(errors + 1e-12)
+    # On little evidence, a ridge with hardly any penalty is the likelier to have been lucky.
+    evidence += np.log(np.minimum(0.05 + PENALTIES / 10, 1))[:, np.newaxis]
+    shares = np.exp(evidence - evidence.max())
     shares[shares < _NEGLIGIBLE] = 0
     return shares / shares.sum()

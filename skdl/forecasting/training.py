@@ -19,6 +19,7 @@ _FEWEST_EXAMPLES = 4000
 _MOST_HELD_OUT = 3000
 _BLOCKS = 20
 _FEWEST_BLOCKS = 3
+_SHORTEST_BLOCK = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +87,7 @@ def fit_with_linear_path(task: Task, rows: Rows) -> tuple[Model, Calibration]:
     held = left_over(positions) if task.split.held else (origins[:0], outcomes[:0])
     model = replace(_fit_regressor(task, framing, train, held), path=path, share=0.0)
 
-    blocks = min(task.split.held // task.horizon, _BLOCKS)
+    blocks = min(task.split.held // max(task.horizon, _SHORTEST_BLOCK), _BLOCKS)
     if blocks >= _FEWEST_BLOCKS:
         unit = usual[task.targets] if framing.usual is None else framing.unit(held[0])
         share = _weigh(held[1] / unit, model.correction(held[0]) / unit, blocks)
