@@ -245,7 +245,7 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         Parameters
         ----------
         steps, after, future
-            As in `forecast`.
+            As in `forecast`. The bounds widen or narrow with the latest errors in `after`.
         level : float, default=0.8
             The share of values that should fall within their bounds, between 0 and 1.
 
@@ -283,26 +283,34 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
             ``last_value_`` and, if `season_` is not None, the ``last_season_``.
         """
         check_is_fitted(self)
-        model, reader, rows, end = self._model, self._reader, self._tail, self._end
-        if after is not None:
-            rows, end = rows.then(self._read_later(after, end)), timeline.extend_end(end, after)
-        rows = rows.last(model.window).then(self._read_later(later, end))
-        if len(later) < model.horizon:
-            raise ValueError(
-                f"later must hold at least horizon={model.horizon} rows; got {len(later)}. "
-                "Keep more rows out of training, or use predict."
-            )
-        origins = Origins.within(rows, model.window, model.horizon)
-        actual, forecasts = cut(reader.actual(later), model.horizon), model.predict(origins)
-        covered = None
+        model, reader, end = self._model, self._reader, self._end
+        rows, window, horizon = self._tail.last(model.window), model.window, model.horizon
         if level is not None:
             level = check_number("level", level, 1, allow_zero=False)
-            lower, upper = reader.bounds(forecasts, self._calibrated().widths(origins, level))
+        if after is not None:
+            rows, end = rows.then(self._read_later(after, end)), timeline.extend_end(end, after)
+            rows = rows.last(window + (self._calibrated().reach if level else 0))
+        # The origins in `after` are not scored, but their errors adapt the intervals.
+        scored = slice(len(rows.values) - window, None)
+        rows = rows.then(self._read_later(later, end))
+        if len(later) < horizon:
+            raise ValueError(
+                f"later must hold at least horizon={horizon} rows; got {len(later)}. "
+                "Keep more rows out of training, or use predict."
+            )
+        origins, series = Origins.within(rows, window, horizon), rows.values[:, reader.targets]
+        actual, forecasts = cut(reader.actual(later), horizon), model.predict(origins)
+        covered = None
+        if level is not None:
+            errors = cut(series[window:], horizon) - forecasts
+            widths = self._calibrated().widths(origins, errors, level)
+            lower, upper = reader.bounds(forecasts[scored], widths[scored])
             covered = (lower <= actual) & (actual <= upper)
-        past = cut(reader.unscale(rows.values[: -model.horizon, reader.targets]), model.window)
-        naive = naive_forecasts(past, model.horizon, self.season_)
+        past = cut(reader.unscale(series[:-horizon]), window)[scored]
+        contenders = {"": reader.unscale(forecasts[scored])}
+        contenders |= naive_forecasts(past, horizon, self.season_)
         names = reader.target_names if isinstance(reader.target, list) else None
-        return error_table(actual, {"": reader.unscale(forecasts)} | naive, covered, names)
+        return error_table(actual, contenders, covered, names)
 
     def _read_later(
         self, later: TimeSeries, end: timeline.End | None, last_window: int | None = None
@@ -319,8 +327,8 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
     ) -> tuple[Rows, int, pd.Index | None]:
         """What `Model.roll` starts from, the checked number of steps, and their labels."""
         check_is_fitted(self)
-        reader, rows, end = self._reader, self._tail, self._end
         window, horizon = self._model.window, self._model.horizon
+        reader, rows, end = self._reader, self._tail.last(window), self._end
         steps = horizon if steps is None else check_integer("steps", steps, high=MAX_STEPS)
         if steps > horizon and len(reader.targets) < rows.values.shape[1]:
             raise ValueError(
@@ -334,7 +342,7 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         known = reader.future.read(future, steps)
         whole = -(-steps // horizon) * horizon
         continuity.check_future(end, future, whole)
-        rows = reader.rows_ahead(rows.last(window), end, known, whole, self.season_ or 1)
+        rows = reader.rows_ahead(rows, end, known, whole, self.season_ or 1)
         return rows, steps, timeline.continue_index(end, steps) if end else None
 
     def _calibrated(self) -> Calibration:

@@ -48,23 +48,23 @@ class Model:
         return self.framing.residuals(origins, outputs)
 
     def roll(
-        self, rows: Rows, paths: int = 1, disturb: Callable[[Origins], np.ndarray] | None = None
+        self, rows: Rows, paths: int = 1, disturb: Callable[[], np.ndarray] | None = None
     ) -> Iterator[np.ndarray]:
         """One horizon after another, each fed back, as ``(paths, horizon, targets)``.
 
-        `rows.values` is the last window. The other parts of `rows` start with it, and go on for a
-        whole number of horizons. `disturb` gives errors to add to the forecasts.
+        The other parts of `rows` go on for a whole number of horizons after its values end.
+        `disturb` gives errors to add to the forecasts.
         """
         window, horizon, targets = self.window, self.horizon, self.framing.targets
 
         def for_each_path(part: np.ndarray) -> np.ndarray:
             return np.broadcast_to(part, (paths, *part.shape))
 
-        past = for_each_path(rows.values)
-        for start in range(0, len(rows.known) - window, horizon):
+        past = for_each_path(rows.values[-window:])
+        for start in range(len(rows.values) - window, len(rows.known) - window, horizon):
             known = for_each_path(rows.known[start : start + window + horizon])
             origins = Origins(past, known, for_each_path(rows.angles[start : start + window]))
             ahead = np.zeros((paths, horizon, past.shape[2]), past.dtype)
-            ahead[:, :, targets] = self.predict(origins) + (disturb(origins) if disturb else 0)
+            ahead[:, :, targets] = self.predict(origins) + (disturb() if disturb else 0)
             yield ahead[:, :, targets]
             past = np.concatenate([past, ahead], axis=1)[:, -window:]

@@ -33,15 +33,17 @@ def split_origins(
     held = max(1, round(fraction * n))
     # The origins in between are dropped: they have outcomes on both sides of the split.
     train = n - held - (horizon - 1)
-    if asked and train < 1:
+    # A network whose training is left to skdl can do without, and any other regressor too.
+    automatic = regressors.may_stop_early(estimator)
+    if not fraction or (train < n / 2 and (automatic or not asked)):
+        return Split(n, 0, validates=False)
+    if train < 1:
         raise ValueError(
             f"The series is too short to hold validation rows out: {n_rows} rows, window={window} "
             f"and horizon={horizon} leave none for training. Shorten the window or the horizon, "
             "or turn off the regressor's early stopping."
         )
-    if not asked and (not fraction or train < n / 2):
-        return Split(n, 0, validates=False)
-    return Split(train, held, validates=bool(asked) or regressors.may_stop_early(estimator))
+    return Split(train, held, validates=bool(asked) or automatic)
 
 
 def fit_regressor(estimator: Estimator, train: Examples, validation: Examples | None) -> Estimator:

@@ -56,7 +56,7 @@ def fit_alone(task: Task, rows: Rows) -> tuple[Model, Calibration | None]:
     if not task.split.held:
         return model, None
     errors = outcomes[held] - model.predict(origins[held])
-    return model, Calibration.learn(origins[held], errors, task.targets, usual_spread(origins.past))
+    return model, Calibration.learn(origins[held], errors, task.targets, task.season)
 
 
 def fit_with_linear_path(task: Task, rows: Rows) -> tuple[Model, Calibration]:
@@ -98,7 +98,7 @@ def fit_with_linear_path(task: Task, rows: Rows) -> tuple[Model, Calibration]:
         before, after = (np.abs(each).mean(axis=(0, 1)) for each in (errors[unseen], corrected))
         errors *= after / np.maximum(before, np.finfo(float).tiny)
         errors[unseen] = corrected
-    return model, Calibration.learn(origins[tested], errors, task.targets, usual)
+    return model, Calibration.learn(origins[tested], errors, task.targets, task.season)
 
 
 def _examples(task: Task, rows: Rows) -> tuple[Origins, np.ndarray]:
