@@ -10,6 +10,8 @@ from skdl.forecasting.origins import Origins, thin
 
 # From plain least squares to the simple forecast that the ridge is pulled towards.
 PENALTIES = np.array([1e-7, 0.1, 1, 10, 100, 1e3, 1e4, 1e5, np.inf])
+_PILOT_PENALTY = 10
+_FAR = 1.5
 _FOLDS = 5
 _FEWEST_TESTED = 60
 _MOST_TESTED = 1200
@@ -52,8 +54,18 @@ class Problem:
         self.X, self.y = table.inputs, (outcomes - table.offset) / table.scale
         self.scale = table.scale
         self.group = np.repeat(list(table.groups), [g.shape[1] for g in table.groups.values()])
-        pieces = zip(*(np.split(part, folds.stops[:-1]) for part in (self.X, self.y)), strict=True)
-        self.sums = np.cumsum([np.hstack([X.T @ X, X.T @ y]) for X, y in pieces], axis=0)
+        root = np.sqrt(_huber_weights(self.X[:, self.group != "others"], self.y))
+        Xs, ys = (np.split(root * part, folds.stops[:-1]) for part in (self.X, self.y))
+        pieces = [np.hstack([X.T @ X, X.T @ y]) for X, y in zip(Xs, ys, strict=True)]
+        self.sums = np.cumsum(pieces, axis=0)
+
+
+def _huber_weights(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Less weight for the origins that a first fit misses by far, such as those before a spike."""
+    weights = np.linalg.solve(X.T @ X + _PILOT_PENALTY * np.eye(X.shape[1]), X.T @ y)
+    errors = np.abs(y - X @ weights).mean(axis=1, keepdims=True)
+    far = _FAR * errors.mean() + 1e-12
+    return far / np.maximum(errors, far)
 
 
 class Ridges:

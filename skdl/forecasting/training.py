@@ -20,6 +20,8 @@ _MOST_HELD_OUT = 3000
 _BLOCKS = 20
 _FEWEST_BLOCKS = 3
 _SHORTEST_BLOCK = 8
+# A share must exceed this many standard errors: early stopping has already seen the same origins.
+_DOUBT = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,4 +157,4 @@ def _weigh(residuals: np.ndarray, corrections: np.ndarray, blocks: int) -> float
         return 0.0
     slope = agreement.sum() / size.sum()
     variance = blocks * np.var(agreement - slope * size, ddof=1) / size.sum() ** 2
-    return float(np.clip(slope - variance / slope, 0, 1))
+    return float(np.clip(slope - _DOUBT**2 * variance / slope, 0, 1))
