@@ -57,7 +57,9 @@ def _ahead(target: str | None, window: int, horizon: int, **more: Any) -> dict[s
 
 
 TASKS = {
-    "etth1": Task("ETTh1, all columns, 96 hours (MSE)", _published_etth1, 24, _ahead(None, 336, 96)),
+    "etth1": Task(
+        "ETTh1, all columns, 96 hours (MSE)", _published_etth1, 24, _ahead(None, 336, 96)
+    ),
     "melbourne": Task("Melbourne, 1 day", _melbourne, 365, _ahead("Temp", 30, 1)),
     "oil-6": Task("ETTh1 `OT`, 6 hours", datasets.load_etth1, 24, _ahead("OT", 96, 6)),
     "oil-24": Task("ETTh1 `OT`, 24 hours", datasets.load_etth1, 24, _ahead("OT", 96, 24)),
@@ -90,7 +92,9 @@ def naive(name: str, contender: str) -> Figures:
         return {"error": series.diff(-(-horizon // season) * season)[first:].abs().mean()}
     steps, origins = np.arange(horizon), np.arange(first, len(table) - horizon + 1)[:, None]
     values = table.to_numpy()
-    return {"error": np.mean((values[origins + steps] - values[origins + steps % season - season]) ** 2)}
+    return {
+        "error": np.mean((values[origins + steps] - values[origins + steps % season - season]) ** 2)
+    }
 
 
 def fitted(name: str, contender: str, seed: int) -> Figures:

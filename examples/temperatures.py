@@ -22,13 +22,21 @@ def main(small: bool = False) -> None:
     for cell in ("rnn", "gru", "lstm"):
         regressors[cell] = LSTMRegressor(cell=cell, epochs=3 if small else "auto", random_state=0)
     forecasts = {"last value": series.shift().loc[later.index]}
+    forecasters = {}
     for name, regressor in regressors.items():
+        forecasters[name] = Forecaster(regressor, window=7 if small else 30).fit(past)
         # Each day of `later` gets the forecast made from the days before it alone.
-        forecasts[name] = Forecaster(regressor, window=7 if small else 30).fit(past).predict(later)
+        forecasts[name] = forecasters[name].predict(later)
 
     print("Mean absolute error in degrees Celsius, one day ahead")
     for name, forecast in forecasts.items():
         print(f"{name}: {mean_absolute_error(later, forecast):.3f}")
+
+    lstm = forecasters["lstm"]
+    coverage = lstm.backtest(later, level=0.8)["coverage"].mean()
+    lower, upper = (bound.iloc[0] for bound in lstm.forecast_interval(level=0.8, after=later))
+    print(f"The LSTM's 80% intervals held {coverage:.0%} of those days.")
+    print(f"For the day after the last, it expects {lower:.1f} to {upper:.1f} degrees.")
 
     figure, ax = plt.subplots(figsize=(10, 4), layout="constrained")
     ax.plot(later.tail(DAYS_SHOWN), "k.:", linewidth=0.8, label="measured")

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skdl.aliases import Estimator, TimeSeries
 from skdl.checks import check_integer, check_number
 from skdl.forecasting import continuity, regression, regressors, timeline, training
-from skdl.forecasting.backtest import error_table, naive_forecasts
+from skdl.forecasting.backtest import error_table
 from skdl.forecasting.calendar import choose_cycles, rows_per_cycle
 from skdl.forecasting.future import FutureColumns
 from skdl.forecasting.intervals import Calibration
@@ -31,7 +31,6 @@ from skdl.forecasting.series import (
     find_observed_targets,
     read_series,
 )
-from skdl.forecasting.windows import cut
 from skdl.storage import VersionedEstimator
 
 MAX_STEPS = 100_000
@@ -148,7 +147,9 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         targets = np.atleast_1d(target).tolist()
         check_repeats_target(y, values[:, targets])
 
-        split = regression.split_origins(self.estimator, len(values), window, horizon, weighs=linear)
+        split = regression.split_origins(
+            self.estimator, len(values), window, horizon, weighs=linear
+        )
         # The linear path learns from every row, so only without it is there anything to hide.
         seen = values if linear else values[: split.train + window + horizon - 1]
         scaler = fit_scaler(self.scaler, seen, targets)
@@ -290,27 +291,14 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, VersionedEstimator):
         if after is not None:
             rows, end = rows.then(self._read_later(after, end)), timeline.extend_end(end, after)
             rows = rows.last(window + (self._calibrated().reach if level else 0))
-        # The origins in `after` are not scored, but their errors adapt the intervals.
-        scored = slice(len(rows.values) - window, None)
         rows = rows.then(self._read_later(later, end))
         if len(later) < horizon:
             raise ValueError(
                 f"later must hold at least horizon={horizon} rows; got {len(later)}. "
                 "Keep more rows out of training, or use predict."
             )
-        origins, series = Origins.within(rows, window, horizon), rows.values[:, reader.targets]
-        actual, forecasts = cut(reader.actual(later), horizon), model.predict(origins)
-        covered = None
-        if level is not None:
-            errors = cut(series[window:], horizon) - forecasts
-            widths = self._calibrated().widths(origins, errors, level)
-            lower, upper = reader.bounds(forecasts[scored], widths[scored])
-            covered = (lower <= actual) & (actual <= upper)
-        past = cut(reader.unscale(series[:-horizon]), window)[scored]
-        contenders = {"": reader.unscale(forecasts[scored])}
-        contenders |= naive_forecasts(past, horizon, self.season_)
-        names = reader.target_names if isinstance(reader.target, list) else None
-        return error_table(actual, contenders, covered, names)
+        bounds = None if level is None else (self._calibrated(), level)
+        return error_table(model, reader, rows, reader.actual(later), self.season_, bounds)
 
     def _read_later(
         self, later: TimeSeries, end: timeline.End | None, last_window: int | None = None

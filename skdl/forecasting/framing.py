@@ -8,12 +8,14 @@ import numpy as np
 from skdl.forecasting.calendar import waves
 from skdl.forecasting.origins import Origins, spread
 
+Centre = Literal["none", "last", "mean"]
+
 
 @dataclass(frozen=True)
 class Framing:
     targets: list[int]
     flatten: bool
-    centre: Literal["none", "last", "mean"]  # what is subtracted from each window
+    centre: Centre  # what is subtracted from each window
     usual: np.ndarray | None = None  # if given, each window is also divided by its spread
     shared: bool = False  # an example for each origin and target, without the other targets
     calendar: bool = False

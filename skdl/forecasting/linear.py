@@ -40,12 +40,15 @@ class Design:
 
     proportional: bool
     usual: np.ndarray  # (columns,): the usual spread of a window
+    levels: np.ndarray  # (2, columns): past these, a series is not pulled back any harder
     effects: np.ndarray  # (known columns, columns)
     harmonics: tuple[int, ...]
 
     def table(self, origins: Origins, target: int) -> Table:
         n, window, n_columns = origins.past.shape
         own, direct = origins.past[:, :, target].astype(np.float64), np.zeros((n, 1))
+        mean = own[:, -MAX_LAGS:].mean(axis=1, keepdims=True)
+        excess = mean - mean.clip(*self.levels[:, target])
         if self.effects.size and not self.proportional:
             effect = origins.known @ self.effects[:, target]
             own, direct = own - effect[:, :window], effect[:, window:]
@@ -62,7 +65,7 @@ class Design:
         groups = {
             "window": np.hstack([(own - level) / scale, np.full((n, 1), _SIDE)]),
             "known": _SIDE * origins.known[:, -reach:].reshape(n, -1),
-            "level": _LEVEL * level / scale,
+            "level": _LEVEL * (level - excess) / scale,
             "calendar": _SIDE * waves(origins.angles[:, -1], self.harmonics),
             "others": others.reshape(n, -1) * (usual / scale),
         }

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skdl.forecasting.framing import Framing
+from skdl.forecasting.framing import Centre, Framing
 from skdl.forecasting.future import FutureColumns
 from skdl.forecasting.model import Model
 from skdl.forecasting.origins import Rows
@@ -22,7 +22,7 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     no_future, nothing = FutureColumns([], [], []), np.empty((len(tail), 0))
     names, target = state.pop("_names"), state.pop("_target")
     reader = Reader(names, target, no_future, state["scaler_"], {}, tail[-1])
-    centre = "last" if state["relative_"] else "none"
+    centre: Centre = "last" if state["relative_"] else "none"
     framing = Framing(reader.targets, state.pop("_flatten"), centre)
     model = Model(state.pop("_window"), state.pop("_horizon"), framing, state["estimator_"])
     return state | {

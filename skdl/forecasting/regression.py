@@ -26,7 +26,7 @@ class Split(NamedTuple):
 def split_origins(
     estimator: Estimator, n_rows: int, window: int, horizon: int, *, weighs: bool
 ) -> Split:
-    """Holds out what the regressor asks for, and if its share is to be weighed, at least a fifth."""
+    """Holds out what the regressor asks for, and at least a fifth if its share is weighed."""
     n = n_rows - window - horizon + 1
     asked = regressors.validation_fraction(estimator, n)
     fraction = max(asked, _WEIGHING_SHARE * weighs)

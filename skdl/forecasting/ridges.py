@@ -1,6 +1,7 @@
 """Many ridge regressions on one design, each fitted before a fold and tested on it."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +91,9 @@ class Ridges:
     def add_to(self, weights: np.ndarray, shares: np.ndarray) -> None:
         """Add their sum to `weights`, with `shares` of shape ``(penalties, simple forecasts)``."""
         weights[: self.simple.shape[1]] += np.tensordot(shares.sum(axis=0), self.simple, 1)
-        weights[self.columns] += self.basis @ np.einsum("si,sih->ih", shares.T @ self.gains, self.left)
+        weights[self.columns] += self.basis @ np.einsum(
+            "si,sih->ih", shares.T @ self.gains, self.left
+        )
 
 
 class Family:
@@ -107,7 +110,8 @@ class Family:
     ) -> None:
         self.design, self.folds, self.simple = design, folds, simple
         self._data = origins, outcomes, targets
-        self._pooled = sum(each.sums for each in self._problems()) if len(targets) > 1 else None
+        sums = (each.sums for each in self._problems())
+        self._pooled = reduce(np.add, sums) if len(targets) > 1 else None
         self._shared: dict[tuple[Variant, int, int], Ridges] = {}
 
     def _problems(self) -> Iterator[Problem]:
@@ -118,7 +122,7 @@ class Family:
 
     def _ridges(self, problem: Problem, variant: Variant, stop: int, steps: np.ndarray) -> Ridges:
         columns = np.flatnonzero(np.isin(problem.group, variant.groups))
-        if not variant.shared:
+        if not variant.shared or self._pooled is None:
             return Ridges(problem.sums[stop], columns, self.simple, steps)
         key = variant, stop, len(steps)
         if key not in self._shared:

@@ -10,6 +10,7 @@ from skdl.forecasting.ridges import PENALTIES, Family, Variant, make_folds
 from skdl.forecasting.seasons import simple_forecasts
 
 _NEGLIGIBLE = 0.02
+_LEVEL_MARGIN = 0.5
 
 
 class Selection(NamedTuple):
@@ -37,7 +38,8 @@ def fit_linear_path(
         origins, outcomes = origins[folds.used], outcomes[folds.used]
     simple = simple_forecasts(min(origins.past.shape[1], MAX_LAGS), horizon, season)
     variants, effects = _variants(rows, len(targets), forced), _direct_effects(rows)
-    designs = [Design(each, usual, effects, harmonics) for each in (False, True)]
+    levels = _range_of_levels(origins)
+    designs = [Design(each, usual, levels, effects, harmonics) for each in (False, True)]
     families = [Family(each, origins, outcomes, targets, folds, simple) for each in designs]
 
     tested = folds.used[np.concatenate(folds.tests)]
@@ -65,7 +67,7 @@ def _variants(rows: Rows, n_targets: int, forced: dict[str, bool | None]) -> lis
         wanted = forced.get(name)
         return (False,) if not possible else (False, True) if wanted is None else (wanted,)
 
-    inputs = [("window",)]
+    inputs: list[tuple[str, ...]] = [("window",)]
     possible = {"known": rows.known.size > 0, "level": True, "calendar": rows.angles.size > 0}
     for group in possible:
         used = choices(group, possible[group])
@@ -79,6 +81,12 @@ def _variants(rows: Rows, n_targets: int, forced: dict[str, bool | None]) -> lis
         ends = dict.fromkeys([inputs[-1], inputs[0 if n_targets == 1 else -1]])
         variants += [Variant((*groups, "others"), shared=False) for groups in ends]
     return variants
+
+
+def _range_of_levels(origins: Origins) -> np.ndarray:
+    means = origins.past[:, -MAX_LAGS:].mean(axis=1, dtype=np.float64)
+    margin = _LEVEL_MARGIN * np.ptp(means, axis=0)
+    return np.stack([means.min(axis=0) - margin, means.max(axis=0) + margin])
 
 
 def _direct_effects(rows: Rows) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from skdl.aliases import Estimator
 from skdl.forecasting import drift, regression, regressors
-from skdl.forecasting.framing import Framing
+from skdl.forecasting.framing import Centre, Framing
 from skdl.forecasting.intervals import Calibration
 from skdl.forecasting.model import Model
 from skdl.forecasting.origins import Origins, Rows, thin, usual_spread
@@ -48,7 +48,7 @@ def fit_alone(task: Task, rows: Rows) -> tuple[Model, Calibration | None]:
     relative = task.relative
     if relative is None:
         relative = drift.drifts(origins.past[train], outcomes[train, -1], task.targets)
-    centre = "last" if relative else "none"
+    centre: Centre = "last" if relative else "none"
     shared, calendar = bool(task.shared) and len(task.targets) > 1, bool(task.calendar)
     framing = Framing(task.targets, task.flatten, centre, None, shared, calendar)
     residuals = outcomes - framing.baseline(origins)

@@ -97,7 +97,7 @@ def test_the_future_never_changes_the_past(window, horizon, changed, shift, rela
 @pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
 def test_a_search_tunes_the_window_and_the_regressor_together(scoring):
     grid = {"window": [1, 5], "estimator__alpha": [100, 1e-6]}
-    forecaster = Forecaster(Ridge(), target="fast")
+    forecaster = Forecaster(Ridge(), target="fast", linear=False)
     search = GridSearchCV(forecaster, grid, cv=TimeSeriesSplit(2), scoring=scoring)
     search.fit(WAVES, WAVES["fast"] if scoring else None)
     assert search.best_params_ == {"window": 5, "estimator__alpha": 1e-6}
@@ -109,7 +109,7 @@ def test_k_fold_is_refused():
 
 
 def test_changes_are_learned_only_from_a_drifting_series():
-    forecaster = Forecaster(DecisionTreeRegressor(max_depth=3, random_state=0), window=8)
+    forecaster = Forecaster(DecisionTreeRegressor(max_depth=3, random_state=0), 8, linear=False)
     assert forecaster.fit(noise(400)).relative_ is False
     rising = np.arange(400) + noise(400)
     assert forecaster.fit(rising[:300]).relative_ is True
@@ -144,6 +144,12 @@ def test_a_fit_outlives_its_input_new_parameters_and_a_failed_fit():
         ("scaler", "standard"),
         ("relative", "yes"),
         ("flatten", 1),
+        ("linear", None),
+        ("shared", "no"),
+        ("calendar", ["week"]),
+        ("future", ["fats"]),
+        ("future", ["fast", 0]),
+        ("future", ["fast", "slow"]),
     ],
 )
 def test_bad_parameters_are_named(name, value):
@@ -173,7 +179,7 @@ def test_bad_calls():
 
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_a_forecast_that_explodes_is_explained():
-    forecaster = Forecaster(LinearRegression(), window=1).fit(1000.0 ** np.arange(6))
+    forecaster = Forecaster(LinearRegression(), window=1, linear=False).fit(1000.0 ** np.arange(6))
     with pytest.raises(ValueError, match="fewer steps"):
         forecaster.forecast(200)
 

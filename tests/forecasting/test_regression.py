@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -6,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import PoissonRegressor, QuantileRegressor, Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 
@@ -17,8 +20,9 @@ SERIES = np.random.default_rng(0).normal(size=(50, 2))
 class Network(RegressorMixin, BaseEstimator):
     """Has the interface of skdl's regressors, and keeps what it was given."""
 
-    def __init__(self, held_out=0.2):
+    def __init__(self, held_out=0.2, model=None):
         self.held_out = held_out
+        self.model = model
 
     def validation_fraction(self, n_samples):
         return self.held_out
@@ -49,7 +53,7 @@ def test_validation_targets_are_the_last_rows_and_are_never_trained_on():
 @given(st.integers(1, 6), st.integers(1, 4), st.sampled_from([0.001, 0.1, 0.4]))
 def test_validation_rows_change_neither_the_scaling_nor_the_training(window, horizon, held_out):
     def fit(series):
-        return Forecaster(Network(held_out), window, horizon).fit(series)
+        return Forecaster(Network(held_out), window, horizon, linear=False).fit(series)
 
     first, changed = fit(SERIES), SERIES.copy()
     changed[-(len(first.estimator_.y_val_) + horizon - 1) :] += 1000
@@ -61,7 +65,7 @@ def test_validation_rows_change_neither_the_scaling_nor_the_training(window, hor
 
 
 def test_nothing_is_held_out_unless_the_network_asks():
-    forecaster = Forecaster(Network(0.0), 4, target=0).fit(SERIES.astype("float32"))
+    forecaster = Forecaster(Network(0.0), 4, target=0, linear=False).fit(SERIES.astype("float32"))
     network = forecaster.estimator_
     assert (network.X_.shape, network.y_.shape, network.X_val_) == ((46, 4, 2), (46,), None)
     assert network.X_.dtype == "float32"
@@ -95,7 +99,9 @@ def test_a_pipeline_transforms_the_validation_rows(routing, cached, tmp_path):
     ],
 )
 def test_windows_are_flattened_if_a_step_needs_it(step, flatten, shape):
-    forecaster = Forecaster(make_pipeline(step, Network()), 4, flatten=flatten).fit(SERIES)
+    forecaster = Forecaster(make_pipeline(step, Network()), 4, flatten=flatten, shared=False).fit(
+        SERIES
+    )
     assert forecaster.estimator_[-1].X_val_.shape[1:] == shape
 
 
@@ -103,3 +109,66 @@ def test_a_regressor_with_one_output_serves_any_horizon():
     series = np.tile([1.0, 5.0, 3.0], 30)
     trees = HistGradientBoostingRegressor(max_iter=2, learning_rate=1)
     assert_allclose(Forecaster(trees, 3, 2).fit(series).forecast(5), series[:5], atol=1e-4)
+
+
+def test_the_regressor_never_trains_on_the_origins_that_weigh_it():
+    network = Forecaster(Network(0.0), 4, 3, target=0).fit(SERIES.astype("float32")).estimator_
+    assert (network.X_.shape, network.X_val_) == ((44 - 9 - 2, 4, 2), None)
+    assert network.X_.dtype == "float32"
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("held_out", [0.0, 0.2, 0.49])  # the last gives as many rows as training
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_network_in_a_search_gets_what_it_gets_alone(piped, held_out, routing):
+    bare = make_pipeline(ChannelScaler(), Network(held_out)) if piped else Network(held_out)
+    search = GridSearchCV(bare, {"network__model" if piped else "model": [None]}, cv=2)
+    with config_context(enable_metadata_routing=routing):
+        alone, inside = (Forecaster(each, 4, 2).fit(SERIES[:48]) for each in (bare, search))
+    found, expected = inside.estimator_.best_estimator_, alone.estimator_
+    found, expected = (found[-1], expected[-1]) if piped else (found, expected)
+    assert_array_equal(found.X_, expected.X_, strict=True)
+    assert_array_equal(found.y_, expected.y_, strict=True)
+    if held_out:
+        assert_array_equal(found.X_val_[: len(expected.X_val_)], expected.X_val_)
+    assert_array_equal(inside.forecast(5), alone.forecast(5))
+
+
+def test_a_search_may_swap_the_network_for_another_regressor():
+    search = GridSearchCV(make_pipeline(Network()), {"network": [Ridge()]}, error_score="raise")
+    assert Forecaster(search, 4, 2).fit(SERIES).forecast().shape == (2, 2)
+
+
+def test_a_model_of_the_users_own_keeps_the_shape_of_its_windows():
+    days = pd.date_range("2020-01-01", periods=200)
+    weekly = np.random.default_rng(0).normal(size=(200, 2)) + 9 * (days.day_of_week == 0)[:, None]
+    own, ready_made = (
+        Forecaster(Network(model=model), 3, 2).fit(pd.DataFrame(weekly, days))
+        for model in ("own", None)
+    )
+    assert (own.estimator_.X_.shape[1:], own.estimator_.y_.shape[1:]) == ((3, 2), (4,))
+    assert (ready_made.estimator_.X_.shape[1:], ready_made.estimator_.y_.shape[1:]) == (
+        (3, 3),
+        (2,),
+    )
+    assert own.calendar_ == ("week",)
+
+
+@pytest.mark.parametrize(
+    "regressor",
+    [
+        QuantileRegressor(quantile=0.9, alpha=0),
+        HistGradientBoostingRegressor(loss="quantile", quantile=0.9, max_iter=20, max_depth=1),
+    ],
+)
+def test_a_quantile_stays_a_quantile(regressor):
+    series = np.random.default_rng(0).normal(size=600)
+    forecaster = Forecaster(regressor, 3).fit(series[:300])
+    assert not forecaster.linear_
+    assert (series[300:] < forecaster.predict(series[300:])).mean() == pytest.approx(0.9, abs=0.06)
+
+
+def test_counts_stay_counts():
+    counts = np.random.default_rng(0).poisson(3, size=200)
+    forecaster = Forecaster(PoissonRegressor(), 3, scaler=FunctionTransformer()).fit(counts)
+    assert forecaster.forecast()[0] == pytest.approx(3, abs=0.6)
