@@ -86,7 +86,7 @@ def forecast(contender: str, smoke: bool) -> Figures:
 
     if contender in SKDL:
         series = load_temperatures().to_numpy()[: len(data.y)]
-        ahead = skdl.Forecaster(net, window=30).fit(series).forecast
+        ahead = skdl.Forecaster(net, window=30, linear=False).fit(series).forecast
     else:
         net.fit(data.X, data.y)
         ahead = by_hand

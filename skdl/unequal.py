@@ -1,5 +1,7 @@
 """Recognizes series of unequal length, in the forms in which users hold them."""
 
+from typing import Any
+
 import numpy as np
 
 from skdl.aliases import Matrix
@@ -16,7 +18,7 @@ def listed_series(X: Matrix, *, equal_too: bool) -> VectorSequences | None:
     one_axis = getattr(X, "shape", ())[1:] == () and getattr(X, "dtype", None) == np.dtype(object)
     if not (one_axis or isinstance(X, list | tuple)):
         return None
-    rows = list(X)  # type: ignore[arg-type]
+    rows: list[Any] = list(X)  # type: ignore[arg-type]
     if not rows or any(isinstance(row, str | bytes) or not hasattr(row, "__len__") for row in rows):
         return None
     if not (equal_too or one_axis) and len(set(map(len, rows))) == 1:

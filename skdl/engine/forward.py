@@ -30,9 +30,9 @@ class Forward:
         for number, x in enumerate(inputs):
             if isinstance(x, dict):
                 packings[number] = Packing(x["rows"], self.real.shape[0])
-                entries = [x[name] for name in ("ids", "values") if name in x]
-                is_sparse = len(entries) == 2
-                values[number] = Entries(*entries, packings[number]) if is_sparse else entries[0]
+                values[number] = x["ids"] if "ids" in x else x["values"]
+                if "ids" in x and "values" in x:
+                    values[number] = Entries(x["ids"], x["values"], packings[number])
         numbers = count(len(inputs))
 
         def compute(node: Node, mask: Tensor, arguments: list[Tensor]) -> Tensor:

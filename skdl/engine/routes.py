@@ -56,7 +56,7 @@ def read_for(model: keras.Model, sets: list[Rows]) -> tuple[Reading, list[Rows]]
         reading = read_whole(
             model, sets[0].x, [str(device_dtype(x)) for x in keras.tree.flatten(sets[0].x)]
         )
-    first, *others = (without_masks(reading.graph, x) for x in listed)
+    first, *others = (without_masks(reading.graph, x or ()) for x in listed)
     if all(graph == first for graph in others):
         reading = replace(reading, graph=first)
     return reading, [replace(rows, x=x) for rows, x in zip(sets, listed, strict=True)]

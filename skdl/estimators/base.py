@@ -69,6 +69,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
     verbose: int = 0
 
     _min_layers: ClassVar[int] = 0
+    _weights_seen = (0.0, 0)  # their sum and their number
     _private_state = ("_network", "_others", "_predictor", "_packed", "_objective", "_last_call")
 
     @abstractmethod
@@ -250,10 +251,10 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
 
     def _with_relative_weights(self, rows: Rows, goes_on: bool) -> Rows:
         """Weights of mean one, so that only their ratios matter, also across `partial_fit`s."""
-        total, count = getattr(self, "_weights_seen", (0.0, 0)) if goes_on else (0.0, 0)
+        total, count = self._weights_seen if goes_on else (0.0, 0)
         size = rows.x.shape[0]
         total += size if rows.weights is None else float(rows.weights.sum(dtype=np.float64))
-        self._weights_seen: tuple[float, int] = total, count + size
+        self._weights_seen = total, count + size
         mean = total / (count + size)
         if rows.weights is None:
             return rows if mean == 1 else replace(rows, weights=np.full(size, 1 / mean, np.float32))
@@ -297,11 +298,9 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         plan = replace(plan, on_epoch=kept.note if kept else None)
         first = partial(super()._train, rows, validation, request=request, settings=settings)
         others = self._other_runs(rows, validation, settings, checked)
-        with meanwhile(
-            vars(self).pop("_beside_training", None),
-            first=bool(plan.callbacks or sklearn_callbacks(self)),
-        ):
-            progress = side_by_side(lambda plan: first(plan, checked=checked), others, plan)
+        watched = bool(plan.callbacks or sklearn_callbacks(self))
+        with meanwhile(self.__dict__.pop("_beside_training", None), first=watched):
+            progress = side_by_side(partial(first, checked=checked), others, plan, leads=watched)
         best = kept.find(progress.best_epoch) if kept else progress.best_epoch
         self.best_epoch_ = best and self.n_iter_ + best
         self.n_iter_ += progress.epochs

@@ -11,7 +11,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from skdl.aliases import Features, Matrix, Source
+from skdl.aliases import Config, Features, Matrix, Source
+from skdl.checks import check_number
+from skdl.estimators.base import Auto
+from skdl.estimators.defaults import text
 from skdl.estimators.inputs import Data, Request
 from skdl.estimators.labels import (
     by_class,
@@ -25,12 +28,14 @@ from skdl.estimators.labels import (
     weights_by_label,
 )
 from skdl.estimators.losses import compares_classes, needs_both_classes
-from skdl.estimators.parameters import is_auto, name_of
-from skdl.estimators.supervised import MOST_GUIDES, SupervisedNetwork
+from skdl.estimators.parameters import auto, is_auto, is_plain, name_of
+from skdl.estimators.supervised import MOST_GUIDES, SupervisedNetwork, unknown_id
+from skdl.text.sequences import TokenSequences
 
 if TYPE_CHECKING:
+    from skdl.backend import keras
     from skdl.estimators.metrics import Outputs
-    from skdl.networks import Head
+    from skdl.networks import Body, Head
 
 _BLOCK_VALUES = 2**21
 _BLOCK_ROWS = 2**15
@@ -39,6 +44,7 @@ _BLOCK_ROWS = 2**15
 @dataclass(kw_only=True, repr=False, eq=False)
 class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
+    naive_bayes: float | Auto = "auto"
 
     def partial_fit(
         self,
@@ -132,6 +138,39 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         counts = np.bincount(label_codes(data.y, self.classes_), weights, len(self.classes_))
         logs = np.log(counts + counts.sum() / len(data.y))
         return np.diff(logs) if self._head()[0].units < len(logs) else logs - logs.mean()
+
+    def _sides(self, data: Data) -> np.ndarray | None:
+        if len(self.classes_) != 2 or self._no_and_yes is not None:
+            return None
+        sides = 2 * label_codes(data.y, self.classes_) - 1
+        return sides if data.weights is None else sides * (data.weights > 0)
+
+    def _wants_fixed_model(self) -> bool:
+        """It would not follow a loss, a callback or later rows."""
+        as_usual = is_auto(self.epochs) and is_auto(self.loss) and not self.callbacks
+        return as_usual and not (is_plain(self) or self._goes_in_steps)
+
+    def _fixed_model(self, data: Data, body: Body, head: Head) -> tuple[keras.Model | None, float]:
+        from skdl.estimators.naive_bayes import word_weights
+        from skdl.networks import sum_of_words
+
+        sides = self._sides(data)
+        if not isinstance(data.X, TokenSequences) or sides is None or head.units > 1:
+            if auto(self, "naive_bayes", 0, check_number, 1):
+                raise ValueError(
+                    "naive_bayes needs TokenSequences, two classes and one output unit. Leave it "
+                    "at 'auto'."
+                )
+            return None, 0.0
+        usual = text.naive_bayes_share(len(sides)) * self._wants_fixed_model()
+        if not (share := auto(self, "naive_bayes", usual, check_number, 1)):
+            return None, 0.0
+        weights = word_weights(data.X, sides, unknown_id(data.X), self._seed)
+        return sum_of_words(weights, self._usual_output(data)), share
+
+    def _family_settings(self, X: Features) -> Config:
+        share = self._fixed_share if isinstance(X, TokenSequences) else 0.0
+        return super()._family_settings(X) | {"naive_bayes": share}
 
     def _row_weights(self, data: Data, training: Data) -> np.ndarray | None:
         if self.class_weight is None:

@@ -17,7 +17,7 @@ from skdl.estimators.defaults import Defaults, series, text
 from skdl.estimators.documentation import documented
 from skdl.estimators.inputs import Data
 from skdl.estimators.labels import label_codes
-from skdl.estimators.parameters import auto, is_auto, is_plain
+from skdl.estimators.parameters import auto, is_plain
 from skdl.estimators.regressor import NetworkRegressor
 from skdl.estimators.spatial import SpatialNetwork, equal_steps
 
@@ -88,9 +88,7 @@ class CNNClassifier(NetworkClassifier, _CNN):
 
     def _count_fixed_filters(self, X: Features) -> int:
         possible = self._has_series_front(X) and self._no_and_yes is None
-        as_usual = is_auto(self.epochs) and is_auto(self.loss) and not self.callbacks
-        wanted = possible and as_usual and not self._goes_in_steps
-        steps = (self._shape(X) or (0,))[0]
+        wanted, steps = possible and self._wants_fixed_model(), (self._shape(X) or (0,))[0]
         usual = series.fixed_filters(self._spatial_job(X), steps) if wanted else 0
         count = auto(self, "fixed_filters", usual, check_integer, 0, MAX_FIXED_FILTERS)
         if count and not possible:
@@ -102,21 +100,19 @@ class CNNClassifier(NetworkClassifier, _CNN):
     def _family_settings(self, X: Features) -> Config:
         return super()._family_settings(X) | {"fixed_filters": self._count_fixed_filters(X)}
 
-    def _assemble(self, data: Data, bodies: list[Body], head: Head) -> list[keras.Model]:
+    def _fixed_model(self, data: Data, body: Body, head: Head) -> tuple[keras.Model | None, float]:
         from skdl.estimators.fixed_filters import fit_bank
         from skdl.networks.fixed_filters import filter_bank
 
-        X, shape = data.X, self._shape(data.X)
+        X, shape, of_words = data.X, self._shape(data.X), super()._fixed_model(data, body, head)
         if not ((count := self._count_fixed_filters(X)) and shape):
-            return super()._assemble(data, bodies, head)
-        networks = super()._assemble(data, [replace(b, averaged=True) for b in bodies], head)
+            return of_words
         source = self._series_source(X, self._layout(X)["pooling"])
-        (body,) = self._scaled(X, shape[-1], bodies[:1])
+        (body,) = self._scaled(X, shape[-1], [body])
         bank = filter_bank(source, body, head, shape, self._change_factors(X, body), count)
-        self._fixed_share = series.fixed_share(self._spatial_job(X))
         codes, weights = label_codes(data.y, self.classes_), self._row_weights(data, data)
         self._beside_training = partial(fit_bank, bank, X, codes, weights, self._seed)
-        return [*networks, bank.logits]
+        return bank.logits, series.fixed_share(self._spatial_job(X))
 
 
 @documented

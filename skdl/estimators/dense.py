@@ -73,7 +73,9 @@ class _Dense(TabularNetwork, SupervisedNetwork):
             self._takes_gaps = False
             assert_all_finite(X, input_name="X")
             if not self.callbacks:  # which would hand the network rows that were not scaled
-                self._prescaling = prescaling.for_bag(X, self._two_classes(data))
+                self._prescaling = prescaling.for_bag(
+                    X, None if self._goes_in_steps else self._sides(data)
+                )
         bodies = bodies if X.ndim == 2 else self._scaled(X, X.shape[-1], bodies)
         return [dense_network(source, body, head) for body in bodies]
 
@@ -94,14 +96,6 @@ class _Dense(TabularNetwork, SupervisedNetwork):
             return [Table(spread, has_gaps)] * len(seeds)
         found = find_ramps(sample, guides, seeds, tables.ramps_a_column(job), recipe.groups)
         return [Table(spread, has_gaps, ramps, recipe.dim) for ramps in found]
-
-    def _two_classes(self, data: Data) -> np.ndarray | None:
-        """Each row's class as 1 or -1, or 0 if it has no weight. None unless there are two."""
-        classes = getattr(self, "classes_", ())
-        if len(classes) != 2 or data.y.ndim > 1 or self._goes_in_steps:
-            return None
-        sides = np.where(data.y == classes[1], 1, -1)
-        return sides if data.weights is None else sides * (data.weights > 0)
 
     def _network_input(self, X: Features) -> Source:
         if self._prescaling:

@@ -27,8 +27,8 @@ weight_decay : float or "auto", default="auto"
     The optimizer's decoupled weight decay.
 plain : bool, default=False
     True gives the textbook network, trained as Keras would train it: "auto" then adds no dropout,
-    batch norm, weight decay, schedule, early stopping or second direction, and X reaches the
-    first layer as it is. Settings that you name still hold.
+    batch norm, weight decay, schedule, early stopping, members or second direction, and X reaches
+    the first layer as it is. Settings that you name still hold.
 epochs : int or "auto", default="auto"
     Most passes over the data. "auto" gives small data more of them.
 batch_size : int or "auto", default="auto"
@@ -53,15 +53,16 @@ callbacks : list of keras.callbacks.Callback, default=None
 early_stopping : bool or "auto", default="auto"
     Stop when `monitor` has not improved for `patience` epochs, and in any case keep
     the best epoch's weights. "auto" does so when you supply `X_val` or a `validation_split`,
-    and for a dense network on a table of 300 rows or more if `epochs` is "auto".
+    and for a dense network on a table of 50 rows or more if `epochs` is "auto".
 monitor : str, default="loss"
     What early stopping and `best_epoch_` follow on the validation rows: the loss, or a metric
     such as "auc", which need not be listed in `metrics`.
 patience : int or "auto", default="auto"
-    Epochs without improvement before training stops early. "auto" is 40 on tables, else 10.
+    Epochs without improvement before training stops early. "auto" suits the input.
 validation_split : float or "auto", default="auto"
     Share of the rows held out: shuffled, and stratified for classes, with copies of a row kept
-    together. "auto" is 0.1 if early stopping needs them, and otherwise 0.
+    together. "auto" is 0 unless early stopping needs them: then 0.1, or on a table what suits
+    its size.
 memory : str or path, default=None
     A folder in which training state is stored, so that no epoch of the same run is trained
     twice. Needs an integer `random_state`.
@@ -80,6 +81,10 @@ train_embeddings : bool, default=True
     Whether training changes the embeddings.
 class_weight : dict or "balanced", default=None
     Weight of each class in the loss, keyed by your labels. Multiplies `sample_weight`.
+naive_bayes : float or "auto", default="auto"
+    For two classes of `TokenSequences`, the share of the log-odds that comes from naive Bayes on
+    the words. "auto" is 0.5 for up to 1,000 texts and less for more, and 0 once you set `epochs`,
+    `loss`, `callbacks` or `warm_start`.
 scale_target : bool, default=True
     Train on the standardized target. Predictions and `metrics` stay in your units; the loss is
     in standardized ones. A loss to which zero matters, such as "msle", sees a target that is not
@@ -88,28 +93,29 @@ quantile : float, default=None
     With `loss="quantile"`, the quantile to predict, above 0 and below 1.
 input_shape : tuple of int, default=None
     Reshapes each row, such as (28, 28, 1) for flattened images or (28, 28) for a series.
-kernel_size : int or "auto", default="auto"
-    Length of the filters along each axis.
+kernel_size : int, sequence of int or "auto", default="auto"
+    Length of the filters along each axis. Several lengths share each layer's units.
 fixed_filters : int or "auto", default="auto"
     For series, the number of random filters whose linear classifier is averaged with the trained
     network. "auto" is some thousands for up to 5,000 series, and 0 once you set `epochs`, `loss`,
     `callbacks` or `warm_start`.
 pooling : str, default="auto"
-    How positions become one vector: "max", "mean", "flatten" (not for texts), or in a recurrent
-    network "last". "auto" is "max" for texts.
+    How positions become one vector: "max", "mean", "both", "flatten" (for rows of one length), or
+    in a recurrent network "last". "auto" is "max" for texts.
 cell : {"lstm", "gru", "rnn"}, default="lstm"
     The kind of recurrent layer.
 bidirectional : bool or "auto", default="auto"
-    Whether each layer also reads backwards. "auto" does so for texts.
+    Whether each layer also reads backwards. "auto" does so unless `plain`.
 n_components : int, default=2
     Width of the bottleneck, and so of the output of `transform`.
 """
 
 _ATTRIBUTES = """
 model_ : keras.Model
-    The trained network, made of stock layers.
+    The trained network, made of stock layers, with its scaling and all its members.
 history_ : dict of lists
-    The loss and the metrics of each epoch, under Keras's names.
+    The loss and the metrics of each epoch, under Keras's names. Like `n_iter_` and `best_epoch_`,
+    it is the first member's.
 n_iter_ : int
     Epochs trained.
 best_epoch_ : int or None
@@ -117,13 +123,13 @@ best_epoch_ : int or None
 settings_ : dict
     What each "auto" became. `set_params(**settings_)` repeats the fit.
 n_features_in_ : int
-    Size of the second axis of X. Not set for `TokenSequences`.
+    Size of the second axis of X. Not set for texts and series of unequal length.
 feature_names_in_ : ndarray of str
     Column names, if X had any.
 """
 
 _FIT_ARGUMENTS = """\
-X : array-like, sparse matrix or TokenSequences
+X : array-like, DataFrame, sparse matrix, TokenSequences or list of arrays
     The training rows.
 y : array-like of shape (n_samples,) or (n_samples, n_outputs)
     Their targets.
@@ -134,6 +140,11 @@ X_val, y_val, sample_weight_val : default=None
     `transform_input`, so that it passes through the earlier steps."""
 
 _CLASSES = "classes_ : ndarray\n    The labels, in the order of the columns of `predict_proba`.\n"
+_ENCODER = """\
+encoder_ : transformer
+    After a fit on a frame with columns that are not numbers: from such a frame to what `model_`
+    takes.
+"""
 _ENTRIES = {entry.split()[0]: entry for entry in re.split(r"\n(?=\w)", _PARAMETERS.strip())}
 
 
@@ -150,6 +161,7 @@ def documented(cls: Estimator) -> Estimator:
         'callable, default="auto"', f'callable, default="{cls.activation}"'
     )
     attributes = _ATTRIBUTES.lstrip() + _CLASSES * hasattr(cls, "predict_proba")
+    attributes += _ENCODER * hasattr(cls, "_learn_columns")
     sections = f"Parameters\n----------\n{parameters}\n\nAttributes\n----------\n{attributes}"
     cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{sections}"
     return cls

@@ -1,12 +1,12 @@
 """Sets the thresholds of a bank of fixed filters, and solves for its last layer."""
 
 import numpy as np
-from scipy import optimize, special
 from sklearn.linear_model import RidgeCV
 
 from skdl import engine
 from skdl.aliases import Features
 from skdl.backend import keras
+from skdl.estimators.calibration import honest_scale
 from skdl.estimators.inputs import engine_input
 from skdl.networks.fixed_filters import Bank
 from skdl.sequences import VectorSequences
@@ -41,9 +41,9 @@ def _set_thresholds(bank: Bank, X: Features, random: np.random.Generator) -> Non
     seen: list[list[np.ndarray]] = [[] for _ in bank.filters]
     for row in rows:
         responses = keras.tree.flatten(engine.predict(bank.responses, row))
-        for values, found in zip(seen, responses, strict=True):
+        for samples, found in zip(seen, responses, strict=True):
             places = random.integers(found.shape[1], size=(8, found.shape[2]))
-            values.append(np.take_along_axis(found[0], places, axis=0))
+            samples.append(np.take_along_axis(found[0], places, axis=0))
     for layer, values in zip(bank.filters, map(np.vstack, seen), strict=True):
         thresholds = values[random.integers(len(values), size=layer.filters), range(layer.filters)]
         slopes = 1 / (_SOFTNESS * np.maximum(values.std(axis=0), 1e-3))
@@ -60,12 +60,5 @@ def _solve(
     ridge = RidgeCV(alphas, scoring="neg_mean_squared_error", store_cv_results=True)
     ridge.fit(features / spread, targets, weights)
     left_out = ridge.cv_results_[..., alphas.tolist().index(ridge.alpha_)]
-    # As in Platt's scaling, no class is certain, or a perfect split would have no finite scale.
-    targets = (targets * len(codes) + 1 / classes) / (len(codes) + 1)
-
-    def log_loss(scale: float) -> float:
-        losses = -(targets * special.log_softmax(scale * left_out, axis=1)).sum(axis=1)
-        return float(np.average(losses, weights=weights))
-
-    scale = optimize.minimize_scalar(log_loss, bounds=(0, 100), method="bounded").x
+    scale = honest_scale(left_out, codes, weights)
     return scale * ridge.coef_.T / spread[:, None], scale * ridge.intercept_

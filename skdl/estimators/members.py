@@ -22,10 +22,18 @@ def member_seeds(seed: int, count: int) -> list[int]:
     return [seed, *np.random.SeedSequence(seed).generate_state(count - 1).tolist()]
 
 
-def side_by_side(first: Run, others: Sequence[Run], plan: Plan) -> Progress:
-    """The first member's progress. It runs in this thread, and a failure stops the others."""
+def side_by_side(first: Run, others: Sequence[Run], plan: Plan, *, leads: bool = False) -> Progress:
+    """The first member's progress. It runs in this thread, and a failure stops the others.
+
+    If it `leads`, callbacks may cut it short, so the others wait to learn its number of epochs.
+    """
     if not others:
         return first(plan)
+    if leads:
+        progress = first(plan)
+        plan = plan if progress.stopped else replace(plan, epochs=progress.epochs)
+        side_by_side(lambda _: progress, others, plan)
+        return progress
     failed = threading.Event()
 
     def attempt(run: Run, seed: int, turn: threading.Semaphore | None) -> Progress:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from skdl.aliases import Features
+from skdl.estimators.naive_bayes import log_count_ratios
 from skdl.tables.scaling import Spread
 
 if TYPE_CHECKING:
@@ -42,18 +43,9 @@ def for_bag(X: Features, sides: np.ndarray | None) -> Prescaling | None:
     factors = 1 / np.where(sizes > _LARGEST_USUAL_VALUE, sizes, 1)
     if sides is not None:
         # How often a column is filled says nothing of one that nearly always is.
-        factors *= np.where(counts > _COMMON * X.shape[0], 1, _log_count_ratios(entries, sides))
+        ratios = np.maximum(np.abs(log_count_ratios(entries, sides)), _SMALLEST_RATIO)
+        factors *= np.where(counts > _COMMON * X.shape[0], 1, ratios)
     return (np.zeros(1), factors.astype(np.float32)) if (factors != 1).any() else None
-
-
-def _log_count_ratios(entries: sparse.csr_array, sides: np.ndarray) -> np.ndarray:
-    """The size of naive Bayes's weight for each word (Wang and Manning 2012)."""
-    counts = [
-        np.bincount(entries[sides == side].indices, minlength=entries.shape[1]) + 1
-        for side in (1, -1)
-    ]
-    first, second = (np.log(each / each.sum()) for each in counts)
-    return np.maximum(np.abs(first - second), _SMALLEST_RATIO)
 
 
 def prescaled(X: Features, scaling: Prescaling) -> Features:

@@ -80,7 +80,7 @@ class SpatialNetwork(SupervisedNetwork):
                 )
             is_text = isinstance(X, TokenSequences | TokenVectors)
             return None if is_text else (int(np.median(X.lengths)), X.shape[2])
-        shape = X.shape[1:] if wanted is None else _reshaped(X.shape[1:], wanted)
+        shape: Shape = X.shape[1:] if wanted is None else _reshaped(X.shape[1:], wanted)
         if len(shape) > 2 + self._takes_images:
             raise ValueError(
                 f"{type(self).__name__} takes {_IMAGES if self._takes_images else _SERIES}; got "

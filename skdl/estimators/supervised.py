@@ -101,7 +101,19 @@ class SupervisedNetwork(Network):
         loss = loss if is_auto(self.loss) else self._named_loss()
         if not is_plain(self):
             head = replace(head, usual=self._usual_output(data))
-        return self._assemble(data, bodies, head), loss
+        fixed, self._fixed_share = self._fixed_model(data, bodies[0], head)
+        if fixed is None:
+            return self._assemble(data, bodies, head), loss
+        bodies = [replace(body, averaged=True) for body in bodies]
+        return [*self._assemble(data, bodies, head), fixed], loss
+
+    def _fixed_model(self, data: Data, body: Body, head: Head) -> tuple[keras.Model | None, float]:
+        """A model that is solved for instead of trained, and the share of its logits."""
+        return None, 0.0
+
+    def _sides(self, data: Data) -> np.ndarray | None:
+        """Each row's class as 1 or -1, or 0 if it has no weight. None unless there are two."""
+        return None
 
     def _named_loss(self) -> Identifier:
         from skdl.estimators.compiling import check_loss
@@ -129,8 +141,7 @@ class SupervisedNetwork(Network):
                 "dimensions. Leave embedding_dim at 'auto', or use no vectors."
             )
         dim = X.embedding_dim or dim or _LEARNED_EMBEDDING_DIM
-        unknown = 0 if X.vocabulary is None else UNKNOWN_ID
-        return Tokens(X.vocabulary_size, dim, trainable, X.embedding_matrix(), unknown)
+        return Tokens(X.vocabulary_size, dim, trainable, X.embedding_matrix(), unknown_id(X))
 
     def _scaled(self, X: Features, channels: int, bodies: list[Body]) -> list[Body]:
         """The bodies, with the scaling of the channels of series and images."""
@@ -152,3 +163,8 @@ class SupervisedNetwork(Network):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
+
+
+def unknown_id(X: TokenSequences) -> int:
+    """Ids made elsewhere have none that skdl knows of, so that of padding stands in."""
+    return 0 if X.vocabulary is None else UNKNOWN_ID

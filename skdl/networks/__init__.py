@@ -1,7 +1,7 @@
 """Pure functions from sizes and shapes to Keras models of stock layers."""
 
 from skdl.networks.convolutional import convolutional_network
-from skdl.networks.dense import autoencoder_network, dense_network
+from skdl.networks.dense import autoencoder_network, dense_network, sum_of_words
 from skdl.networks.members import averaged
 from skdl.networks.recurrent import recurrent_network
 from skdl.networks.series import Series, series_network
@@ -21,5 +21,6 @@ __all__ = [
     "dense_network",
     "recurrent_network",
     "series_network",
+    "sum_of_words",
     "table_network",
 ]

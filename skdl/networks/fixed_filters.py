@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skdl.aliases import Config
 from skdl.backend import keras
 from skdl.networks.series import add_changes
 from skdl.networks.stack import CHANNELS_LAST, Body, Head, Source, Stack
@@ -45,7 +46,7 @@ def filter_bank(
     inputs, filters, responses, features = stack.top, [], [], []
     for dilation, repeats in zip(*np.unique(spaced, return_counts=True), strict=True):
         stack.top, units = inputs, int(repeats * count // len(spaced))
-        options = {"kernel_size": _TAPS, "dilation_rate": int(dilation), **CHANNELS_LAST}
+        options: Config = {"kernel_size": _TAPS, "dilation_rate": int(dilation), **CHANNELS_LAST}
         layer = stack.add_kernel(keras.layers.Conv1D, units, _TAPS, padding="same", **options)
         layer.kernel.assign(_random_kernels(random, shape[1], units))
         filters.append(layer)
@@ -57,8 +58,9 @@ def filter_bank(
     stack.project(Head(head.units, "linear"), "output")
     logits = keras.Model(stack.input, stack.top, name="fixed_filters")
     logits.trainable = False
-    views = (keras.Model(stack.input, outputs) for outputs in (responses, joined))
-    return Bank(filters, *views, logits)
+    return Bank(
+        filters, keras.Model(stack.input, responses), keras.Model(stack.input, joined), logits
+    )
 
 
 def _random_kernels(random: np.random.Generator, channels: int, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skdl.aliases import Identifier, Tensor
+from skdl.aliases import Config, Identifier, Tensor
 from skdl.backend import keras, ops
 
 MAX_WEIGHTS = 500_000_000
@@ -138,7 +138,7 @@ class Stack:
         self.blank_padding()
         source, axes, made = self.top, len(self.shape) - 1, []
         kind, listed = getattr(keras.layers, f"Conv{axes}D"), np.ravel(sizes).tolist()
-        options = {"padding": "same", "use_bias": use_bias, **CHANNELS_LAST}
+        options: Config = {"padding": "same", "use_bias": use_bias, **CHANNELS_LAST}
         for size, share in zip(listed, np.array_split(range(units), len(listed)), strict=True):
             if len(share):
                 self.top = source
@@ -239,7 +239,7 @@ class Stack:
         has_words = ops.cast(ops.any(self._has_words, axis=1, keepdims=True), full)
         of_words, self.top = ops.multiply(self.top, has_words), ops.subtract(1.0, has_words)
         layer = self.add_kernel(keras.layers.Dense, head.units, use_bias=False, dtype=full)
-        layer.kernel.assign(np.reshape(head.usual, (1, -1)))
+        layer.kernel.assign(np.asarray(head.usual)[None])
         self.top = keras.layers.Add(name="logits", dtype=full)([of_words, self.top])
 
     def rescale(

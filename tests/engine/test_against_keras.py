@@ -7,18 +7,24 @@ from scipy import sparse
 from skdl import engine
 from skdl.backend import keras, private_random_state
 from skdl.engine import Plan, Ragged, Rows
-from skdl.engine.data import is_mostly_zeros
 from skdl.engine.drivers import COMPILES, driver
 from skdl.engine.short_cuts import open_session
-from skdl.graph.rows import take
+from skdl.graph.rows import is_mostly_zeros, take
 from skdl.networks import (
     Body,
     Head,
+    Series,
+    Table,
     Tokens,
+    Vectors,
     convolutional_network,
     dense_network,
     recurrent_network,
+    series_network,
+    table_network,
 )
+from skdl.tables.ramps import find_ramps
+from skdl.tables.scaling import robust_spread
 
 layers, optimizers = keras.layers, keras.optimizers
 ROWS, BATCH, EPOCHS = 43, 16, 2  # the last batch has 11 rows
@@ -437,3 +443,77 @@ def test_recurrent_dropout(kind, x, monkeypatch):
 
     monkeypatch.setattr("skdl.engine.forward.dropout_factors", ours)
     compare(build, x, "filled")
+
+
+def unequal(lengths):
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    return Ragged(None, offsets, max(lengths), RNG.normal(size=(offsets[-1], 2)), np.nan)
+
+
+UNEQUAL = unequal([1, 20, *RNG.integers(1, 14, ROWS - 2)])
+FRONT = Series(np.array([0.5, 2.0]), (3, 2), (4, 3))
+
+
+def series_cnn():
+    network, layout = body(5, 4, batch_norm=True), {"kernel_size": (2, 3), "pooling": "both"}
+    return series_network(Vectors(2), network, HEAD, shape=(9, 2), series=FRONT, **layout)
+
+
+def series_lstm():
+    layout = {"cell": "lstm", "bidirectional": True, "pooling": "last", "front": FRONT}
+    return recurrent_network(Vectors(2), body(4), HEAD, shape=(9, 2), **layout)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("build", "x"), [(series_cnn, UNEQUAL), (series_cnn, SERIES), (series_lstm, UNEQUAL)]
+)
+def test_series_of_any_length(build, x):
+    model = build()
+    model.compile(adam(), "categorical_crossentropy")
+    if session := open_session(model, [Rows(x, Y)], Plan(epochs=1, batch_size=BATCH, seed=0)):
+        assert bool(session.steps.layout.packed) == (x is UNEQUAL)
+    compare(build, x, "filled")
+
+
+@pytest.mark.slow
+def test_raw_columns_with_gaps():
+    x = np.where(RNG.random((ROWS, 19)) < 0.1, np.nan, 50 * TABLE[:, :19]).astype("float32")
+    (ramps,) = find_ramps(x.astype(float), Y, [0], a_column=16, groups=4)
+    table = Table(robust_spread(x, x.astype(float)), True, ramps, dim=2)
+    compare(lambda: table_network(table, body(5, 4, activation="silu"), HEAD), x, "filled")
+
+
+@pytest.mark.slow
+def test_texts_without_a_known_word():
+    words, head = Tokens(400, 6, True, unknown=1), Head(3, "softmax", usual=np.array([1, 0, -1.0]))
+    texts = Ragged(TEXTS.ids // 30 + 1, TEXTS.offsets, TEXTS.width)
+    compare(lambda: dense_network(words, body(5), head), texts, "filled")
+
+
+class CentredOnTheBatch(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.dense = layers.Dense(3, "softmax")
+        self.dense.build((None, 70))
+        self.built = True
+
+    def call(self, x):
+        return self.dense(
+            x - keras.ops.sum(x, axis=0) / keras.ops.cast(keras.ops.shape(x)[0], "float32")
+        )
+
+
+@pytest.mark.slow
+def test_a_subclassed_model_that_reads_the_size_of_its_batch():
+    compare(CentredOnTheBatch, TABLE, "exact")
+
+
+@pytest.mark.slow
+def test_an_activity_regularizer_on_the_model_itself():
+    def build():
+        model = stack((70,))
+        model.activity_regularizer = keras.regularizers.L2(0.1)
+        return model
+
+    compare(build, TABLE, "exact")

@@ -53,6 +53,10 @@ def regressor(**parameters):
     return small(DenseRegressor, **parameters)
 
 
+def as_array(rows):
+    return rows.padded() if hasattr(rows, "padded") else np.asarray(rows)
+
+
 def outputs(estimator, rows):
     method = next(m for m in ("predict_proba", "predict", "transform") if hasattr(estimator, m))
     return getattr(estimator, method)(rows)

@@ -67,4 +67,5 @@ def test_docstring_gives_each_fitted_attribute(zoo):
     for estimator, _, _ in zoo.values():
         fitted = {name for name in vars(estimator) if name.endswith("_")}
         documented = set(entries(type(estimator).__doc__, "Attributes"))
-        assert fitted <= documented <= fitted | {"n_features_in_", "feature_names_in_"}
+        optional = {"n_features_in_", "feature_names_in_", "encoder_", "model_"}
+        assert fitted <= documented <= fitted | optional

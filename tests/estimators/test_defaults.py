@@ -4,22 +4,19 @@ from sklearn.base import clone
 
 import skdl
 from skdl.backend import keras
-from skdl.estimators.defaults import (
-    Job,
-    autoencoder_defaults,
-    cnn_defaults,
-    dense_defaults,
-    lstm_defaults,
-)
+from skdl.estimators.defaults import Job, series, tables, text
 from tests.estimators.samples import TOKENS, X, amounts, assert_same_fit, regressor, small, y
 
 RULES = {
-    "table": lambda n: dense_defaults(Job("table", n, 10)),
-    "vocabulary": lambda n: dense_defaults(Job("sparse", 8000, n + 1000, 2)),
-    "vocabulary, many classes": lambda n: dense_defaults(Job("sparse", 8000, n + 1000, 50)),
-    "images": lambda n: cnn_defaults(Job("image", n, 784, 10)),
-    "texts": lambda n: lstm_defaults(Job("tokens", n, 20, 2)),
-    "autoencoder": lambda n: autoencoder_defaults(Job("table", n, 10)),
+    "table": lambda n: tables.table(Job("table", n, 10)),
+    "wide table": lambda n: tables.table(Job("table", 1000, n // 100, 2)),
+    "pixels": lambda n: tables.uniform(Job("pixels", n, 784, 10)),
+    "vocabulary": lambda n: text.bag(Job("bag", 8000, n + 1000, 2)),
+    "vocabulary, many classes": lambda n: text.bag(Job("bag", 8000, n + 1000, 50)),
+    "images": lambda n: series.textbook_cnn(Job("image", n, 784, 10)),
+    "series": lambda n: series.cnn(Job("series", n, 100, 3), equal_lengths=True),
+    "texts": lambda n: text.lstm(Job("tokens", n, 20, 2)),
+    "autoencoder": lambda n: tables.autoencoder(Job("table", n, 10)),
 }
 
 
@@ -36,17 +33,14 @@ def test_a_fold_and_the_refit_get_similar_settings(rule):
 
 
 def test_tables_of_all_sizes_need_few_programs():
-    found = [dense_defaults(Job("table", rows, 10)) for rows in range(100, 50_000, 37)]
-    shapes = [(each.batch_size, each.weight_decay) for each in found]
-    assert len(set(shapes)) <= 12
-    assert (shapes[0], shapes[-1]) == ((32, 0.3), (128, 0.04))
+    sizes = [tables.table(Job("table", rows, 10)).batch_size for rows in range(100, 50_000, 37)]
+    assert sorted(set(sizes)) == [32, 48, 64, 96, 128]
 
 
 def test_settings_repeat_a_default_fit():
     rows = np.random.default_rng(0).normal(size=(300, 4))
     estimator = skdl.DenseClassifier(random_state=0).fit(rows, rows[:, 0] > 0)
-    assert estimator.settings_["learning_rate"] == 0.005
-    assert estimator.settings_["validation_split"] == 0.1
+    assert estimator.settings_["members"] > 1 and estimator.settings_["early_stopping"]
     repeated = clone(estimator).set_params(**estimator.settings_)
     assert_same_fit(repeated.fit(rows, rows[:, 0] > 0), estimator)
     estimator.set_params(**estimator.settings_).partial_fit(rows, rows[:, 0] > 0)

@@ -159,7 +159,7 @@ def test_tokens_and_numbers_are_not_mixed_up(zoo):
     with pytest.raises(ValueError, match="fitted on an array"):
         zoo["dense"][0].predict(TOKENS)
     with pytest.raises(ValueError, match="fitted on TokenSequences"):
-        zoo["cnn-text"][0].predict(np.asarray(TOKENS))
+        zoo["cnn-text"][0].predict(TOKENS.padded())
     with pytest.raises(ValueError, match="same vocabulary"):
         zoo["cnn-text"][0].predict(TokenSequences.from_ids([[1, 500]]))
     with pytest.raises(ValueError, match="GloveVectorizer"):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from skdl.backend import keras
-from tests.estimators.samples import assert_same_fit, outputs
+from tests.estimators.samples import as_array, assert_same_fit, outputs
 
 
 @pytest.fixture(autouse=True)
@@ -21,11 +21,11 @@ def restored_settings(zoo):
 @pytest.mark.parametrize("name", ["cnn-image", "cnn-text", "dense-text", "autoencoder"])
 def test_channels_stay_last(zoo, name):
     expected, rows, target = zoo[name]
-    from_model = expected.model_(np.asarray(rows))
+    from_model = expected.model_(as_array(rows))
     keras.config.set_image_data_format("channels_first")
     estimator = clone(expected).fit(rows, target)
     assert_same_fit(estimator, expected)
-    assert_allclose(estimator.model_(np.asarray(rows)), from_model, rtol=1e-5)
+    assert_allclose(estimator.model_(as_array(rows)), from_model, rtol=1e-5)
 
 
 @pytest.mark.parametrize(

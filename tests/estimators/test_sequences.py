@@ -107,7 +107,7 @@ def test_a_prediction_depends_on_neither_padding_nor_other_rows(zoo, name):
 def test_deep_networks_learn_from_short_rows(estimator, rows):
     estimator.set_params(epochs=40, learning_rate=0.01).fit(rows, LABELS)
     assert estimator.score(rows, LABELS) > 0.8
-    assert_allclose(estimator.model_(np.asarray(rows)), estimator.predict_proba(rows), atol=1e-4)
+    assert_allclose(estimator.model_(rows.padded()), estimator.predict_proba(rows), atol=1e-4)
 
 
 def test_a_forecaster_tunes_a_network_and_validates_on_the_end(zoo):
@@ -115,7 +115,9 @@ def test_a_forecaster_tunes_a_network_and_validates_on_the_end(zoo):
     series = pd.Series(50 + 10 * np.sin(np.arange(240) * np.pi / 6), days)
     net = clone(zoo["lstm-series"][0]).set_params(early_stopping=True)
     search = GridSearchCV(
-        Forecaster(net, window=4), {"estimator__epochs": [1, 30]}, cv=TimeSeriesSplit(2)
+        Forecaster(net, window=4, linear=False),
+        {"estimator__epochs": [1, 30]},
+        cv=TimeSeriesSplit(2),
     ).fit(series[:-12])
     assert search.best_params_ == {"estimator__epochs": 30}
     assert search.best_estimator_.estimator_.model_.input_shape == (None, 4, 1)

@@ -70,7 +70,9 @@ def test_a_new_process_serves_without_a_back_end(zoo, tmp_path):
     calls = [(each, "score", (rows, y)) for each, rows, y in cases]
     calls += [(each, m, (rows,)) for each, rows, _ in cases for m in METHODS if hasattr(each, m)]
     calls.append((zoo["autoencoder"][0], "inverse_transform", (X[:, :2],)))
-    calls.append((skdl.Forecaster(regressor(), window=4).fit(amounts), "forecast", (3,)))
+    calls.append(
+        (skdl.Forecaster(regressor(), window=4, linear=False).fit(amounts), "forecast", (3,))
+    )
     (path := tmp_path / "calls").write_bytes(pickle.dumps(calls))
 
     assert run_python(SERVE, path).stdout.split() == []

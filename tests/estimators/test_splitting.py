@@ -15,7 +15,7 @@ from tests.estimators.samples import X, classifier, y
 @given(st.lists(st.integers(1, 40), max_size=5), st.floats(0.01, 0.99), st.integers(0, 99))
 def test_each_row_goes_to_one_side_and_each_class_stays_in_training(sizes, fraction, seed):
     labels = np.repeat(np.arange(len(sizes) + 1), [2, *sizes])
-    training, validation = hold_out(Rows(labels), fraction, seed, labels)
+    ((training, validation),) = hold_out(Rows(labels), fraction, seed, labels)
     assert sorted([*training.index, *validation.index]) == list(range(len(labels)))
     assert set(labels[training.index]) == set(labels)
     assert len(validation.index) >= 1
@@ -23,7 +23,7 @@ def test_each_row_goes_to_one_side_and_each_class_stays_in_training(sizes, fract
 
 def test_the_split_is_shuffled_and_stratified():
     labels = np.repeat(["a", "b", "c"], [100, 50, 1])
-    held = [hold_out(Rows(labels), 0.2, seed, labels)[1].index for seed in (0, 1)]
+    held = [hold_out(Rows(labels), 0.2, seed, labels)[0][1].index for seed in (0, 1)]
     assert labels[held[0]].tolist() == ["a"] * 20 + ["b"] * 10
     assert held[0].tolist() != held[1].tolist()
 
@@ -56,7 +56,7 @@ def _texts(random):
 def test_copies_of_a_row_stay_on_one_side(oversample):
     random = np.random.default_rng(0)
     picks = random.integers(100, size=500)
-    training, validation = hold_out(Rows(oversample(random, picks)), 0.2, 0, picks % 2)
+    ((training, validation),) = hold_out(Rows(oversample(random, picks)), 0.2, 0, picks % 2)
     assert not set(picks[training.index]) & set(picks[validation.index])
     assert np.bincount(picks[validation.index] % 2) == pytest.approx([50, 50], abs=12)
 
@@ -64,6 +64,6 @@ def test_copies_of_a_row_stay_on_one_side(oversample):
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
 def test_rows_that_agree_by_chance_are_all_trained_on(convert):
     categories = np.arange(2000) % 100
-    training, validation = hold_out(Rows(convert(np.eye(100)[categories])), 0.1, 0)
+    ((training, validation),) = hold_out(Rows(convert(np.eye(100)[categories])), 0.1, 0)
     assert len(set(categories[training.index])) == 100
     assert len(validation.index) == 200

@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 from skdl import storage
 from skdl.backend import keras
-from tests.estimators.samples import X, amounts, outputs, regressor, run_python
+from tests.estimators.samples import X, amounts, as_array, outputs, regressor, run_python
 
 OTHER_BACK_END = "tensorflow" if keras.config.backend() == "jax" else "jax"
 PREDICT = """
@@ -63,7 +63,7 @@ def elsewhere(zoo, tmp_path_factory):
     (folder / "zoo").write_bytes(pickle.dumps(zoo))
     for name, (estimator, rows, _) in zoo.items():
         estimator.model_.save(folder / f"{name}.keras")
-        np.save(folder / name, np.asarray(rows))
+        np.save(folder / name, as_array(rows))
 
     def run(name, script, **environment):
         finished = run_python(script + REPLY, folder, name, **environment)

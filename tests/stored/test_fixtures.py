@@ -4,12 +4,14 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, clone
 
 import skdl
 from skdl.estimators import frozen, keras_copies
 from skdl.storage import FORMAT_VERSION
+from tests.estimators.samples import as_array
 
 HERE = Path(__file__).parent
 FIXTURES = sorted(HERE.glob("format_*/*.pkl"))
@@ -25,15 +27,21 @@ def test_each_estimator_has_a_fixture_in_the_present_format():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_fixture_opens_and_agrees(path):
+def test_fixture_opens_and_agrees(path, monkeypatch):
+    monkeypatch.chdir(path.parent)  # where a tiny encoder lies
     estimator, method, X, y, expected = pickle.loads(path.read_bytes())
-    np.testing.assert_allclose(getattr(estimator, method)(X), expected, rtol=1e-4, atol=1e-5)
+    X = pd.DataFrame(X) if isinstance(X, dict) else X
+
+    def result(of):
+        return as_array(getattr(of, method)(X))
+
+    np.testing.assert_allclose(result(estimator), expected, rtol=1e-4, atol=1e-5)
     if hasattr(estimator, "partial_fit") and hasattr(estimator, "history_"):
         estimator.partial_fit(X, y)
         assert len(estimator.history_["loss"]) == 3
-        assert not np.array_equal(getattr(estimator, method)(X), expected)
+        assert not np.array_equal(result(estimator), expected)
     again = pickle.loads(pickle.dumps(estimator))
-    np.testing.assert_allclose(getattr(again, method)(X), getattr(estimator, method)(X), rtol=1e-5)
+    np.testing.assert_allclose(result(again), result(estimator), rtol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

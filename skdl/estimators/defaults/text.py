@@ -19,7 +19,7 @@ class Recipe:
     most_epochs: int = 20
     learning_rate: float = 0.003
     dropout: float = 0.5
-    word_share: float = 0.0
+    word_share: float = 0.2
     pooling: str = "max"
     most_members: int = 4
 
@@ -30,6 +30,11 @@ VECTORS = Recipe(units=(96,), steps=600, most_epochs=10, learning_rate=0.002, mo
 
 def _members(job: Job, most: int) -> int:
     return min(members(job.rows * job.row_size, {200_000: 4, 800_000: 2}), most)
+
+
+def naive_bayes_share(rows: int) -> float:
+    """With more texts, a network gains nothing from it."""
+    return blend(rows, {1000: 0.5, 5000: 0.3, 20_000: 0.1}) if rows < 40_000 else 0.0
 
 
 def bag(job: Job) -> Defaults:
@@ -95,6 +100,7 @@ def lstm(job: Job) -> Defaults:
         units=(nearest(units, SIZES),),
         learning_rate=by_tokens(0.006, 0.004),
         dropout=0.5,
+        word_share=0.3,
         members=_members(job, 2),
         **length(job, batches, by_tokens(2200, 700), round(by_tokens(4, 5)), most=20),
     )
