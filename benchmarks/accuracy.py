@@ -9,20 +9,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 import skdl
 from benchmarks import harness, machine
-from benchmarks.protocols import fashion, five_folds, held_out, last_fifth, reconstruction_error
+from benchmarks.protocols import fashion, five_folds, held_out, reconstruction_error
 from examples import datasets
 
 Model = Callable[[int], Any]
@@ -55,12 +52,9 @@ def tfidf() -> Any:
     return TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
 
 
-def table() -> Any:
-    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
-    categories = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    return make_column_transformer(
-        (numbers, make_column_selector(dtype_include="number")),
-        (categories, make_column_selector(dtype_exclude="number")),
+def categories() -> Any:
+    return FunctionTransformer(
+        lambda X: X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     )
 
 
@@ -97,26 +91,24 @@ _TEXT = {
     "dense": after(tfidf, _DENSE),
     "linear": after(tfidf, seeded(LinearSVC)),
 }
+_CONTEXTUAL = {"contextual": after(skdl.ContextualVectorizer, _CNN)}
 _PRICES = {
-    "dense": after(table, network("DenseRegressor")),
-    "trees": after(table, seeded(HistGradientBoostingRegressor)),
+    "dense": network("DenseRegressor"),
+    "trees": after(categories, seeded(HistGradientBoostingRegressor)),
 }
-_INCOME = {
-    "dense": after(table, _DENSE),
-    "trees": after(table, seeded(HistGradientBoostingClassifier)),
-}
-_SERIES = {
-    **{family.lower(): network(f"{family}Regressor") for family in ("LSTM", "CNN", "Dense")},
-    "ridge": seeded(Ridge),
-    "last": lambda seed: None,
-}
-_MELBOURNE = partial(last_fifth, datasets.load_temperatures, "Temp", 30, 1)
-_ETTH1 = partial(last_fifth, datasets.load_etth1, "OT", 96, 24)
+_INCOME = {"dense": _DENSE, "trees": after(categories, seeded(HistGradientBoostingClassifier))}
 
 TASKS = {
-    **_tasks("sentences", "accuracy", _folds(datasets.load_sentences), **_TEXT, tuned=tuned_dense),
-    **_tasks("mr", "accuracy", _folds(datasets.load_mr), **_TEXT),
-    **_tasks("trec", "accuracy", _split(datasets.load_trec), **_TEXT),
+    **_tasks(
+        "sentences",
+        "accuracy",
+        _folds(datasets.load_sentences),
+        **_TEXT,
+        **_CONTEXTUAL,
+        tuned=tuned_dense,
+    ),
+    **_tasks("mr", "accuracy", _folds(datasets.load_mr), **_TEXT, **_CONTEXTUAL),
+    **_tasks("trec", "accuracy", _split(datasets.load_trec), **_TEXT, **_CONTEXTUAL),
     **_tasks("imdb", "accuracy", _split(datasets.load_imdb), **_TEXT),
     **_tasks(
         "reuters",
@@ -130,12 +122,8 @@ TASKS = {
     **_tasks("adult", "accuracy", _split(datasets.load_adult), **_INCOME),
     **_tasks("fashion", "accuracy", _split(fashion, 784), dense=_DENSE),
     **_tasks("fashion", "accuracy", _split(fashion, 28, 28, 1), cnn=_CNN),
-    **_tasks("gunpoint", "accuracy", _split(datasets.load_ucr, "GunPoint"), cnn=_CNN),
-    **_tasks("basicmotions", "accuracy", _split(datasets.load_ucr, "BasicMotions"), cnn=_CNN),
     **_tasks("fashion2", "MSE", reconstruction_error, **_compressors(2)),
     **_tasks("fashion32", "MSE", reconstruction_error, **_compressors(32)),
-    **_tasks("melbourne", "MAE", _MELBOURNE, **_SERIES),
-    **_tasks("etth1", "MAE", _ETTH1, **_SERIES),
 }
 
 

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import is_classifier
-from sklearn.metrics import mean_absolute_error, mean_squared_error
+from sklearn.metrics import mean_squared_error
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 
-import skdl
 from examples import datasets
 
 
@@ -35,17 +33,3 @@ def fashion(*shape: int) -> datasets.Split:
 def reconstruction_error(model: Any) -> float:
     X, _, X_test, _ = fashion(784)
     return mean_squared_error(X_test, model.inverse_transform(model.fit(X).transform(X_test)))
-
-
-def last_fifth(
-    load: Callable[[], Any], target: str, window: int, horizon: int, model: Any | None
-) -> float:
-    """MAE of forecasts made ``horizon`` rows ahead. Without a model, of the last known value."""
-    table = pd.DataFrame(load())
-    cut = int(0.8 * len(table))
-    if model is None:
-        predicted = table[target].shift(horizon).iloc[cut:]
-    else:
-        forecaster = skdl.Forecaster(model, window=window, horizon=horizon, target=target)
-        predicted = forecaster.fit(table.iloc[:cut]).predict(table.iloc[cut:])
-    return mean_absolute_error(table[target].iloc[cut:], predicted)

@@ -20,6 +20,7 @@ from skdl.graph.operation import Packed
 from skdl.graph.rows import Ragged, take
 
 _MAX_STEPS = 512
+_LONG_ROW = 4096
 _CPU_CHUNK_BYTES = 2**22
 _GPU_CHUNK_BYTES = 2**26
 
@@ -152,6 +153,8 @@ def _pack(source: Ragged, index: np.ndarray, size: int, capacity: int, slots: in
     packed = {"rows": aligned((slots, capacity), np.dtype(np.int32))}
     numbers = np.tile(np.arange(size + 1, dtype=np.int32), lines)
     packed["rows"][:lines] = np.repeat(numbers, lengths).reshape(lines, capacity)
+    if slots == 1 and lengths[:size].max() > max(lengths[:size].sum() / 2, _LONG_ROW):
+        packed["lopsided"] = np.zeros(1, np.int32)  # only its presence counts
     for name, dtype in (("ids", np.int32), ("values", np.float32)):
         if (entries := getattr(source, name)) is not None:
             packed[name] = aligned((slots, capacity, *source.entry_shape), np.dtype(dtype))

@@ -29,7 +29,7 @@ class Forward:
         values, packings, kernels, rates = list(inputs), {}, Kernels(self.xla), count()
         for number, x in enumerate(inputs):
             if isinstance(x, dict):
-                packings[number] = Packing(x["rows"], self.real.shape[0])
+                packings[number] = Packing(x["rows"], self.real.shape[0], "lopsided" in x)
                 values[number] = x["ids"] if "ids" in x else x["values"]
                 if "ids" in x and "values" in x:
                     values[number] = Entries(x["ids"], x["values"], packings[number])

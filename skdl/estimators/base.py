@@ -146,12 +146,12 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         return keras.Model(self._network.input, self._network.get_layer(layer).output)
 
     def _learn(self, request: Request) -> Self:
-        last = self._last_call
-        if not (
-            request.partial and last and may_repeat(self, last) and self._stream(request, last)
-        ):
+        last = self._last_call if request.partial else None
+        self.__dict__.pop("_shortcuts", None)
+        if not (last and may_repeat(self, last) and self._stream(request, last)):
             self._settle()
             super()._learn(request)
+        self._shortcuts = {}
         return self
 
     def _stream(self, request: Request, last: LastCall) -> bool:

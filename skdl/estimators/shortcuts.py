@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,12 +28,27 @@ class Shortcut:
     def predict(self, x: Source, *, logits: bool) -> np.ndarray | None:
         """None where the model should be built to do it."""
         source = fitted_to(x, self.graph.inputs[0].row_shape)
-        images = any(len(getattr(n.operation, "positions", ())) == 2 for n in self.graph.nodes)
-        work = images and x.shape[0] * products_per_row(self.graph, self.weights)
-        if source is None or work >= MUCH_WORK:
+        if source is None or x.shape[0] * self._image_products >= MUCH_WORK:
             return None
-        graph = split_heads(self.graph)[0] if logits else self.graph
-        return run_on_host(graph, self.weights, [source])[0]
+        return run_on_host(self._body if logits else self.graph, self.weights, [source])[0]
+
+    @cached_property
+    def _body(self) -> Graph:
+        return split_heads(self.graph)[0]
+
+    @cached_property
+    def _image_products(self) -> int:
+        images = any(len(getattr(n.operation, "positions", ())) == 2 for n in self.graph.nodes)
+        return images * products_per_row(self.graph, self.weights)
+
+
+def shortcut_of(model: keras.Model) -> Shortcut | None:
+    """Of the model as it is now."""
+    from skdl.engine.inference import portable_reading
+    from skdl.engine.variables import view
+
+    reading = portable_reading(model)
+    return reading and Shortcut(reading.graph, [view(weight) for weight in reading.weights])
 
 
 def members_of(packed: Config) -> list[Config]:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -15,7 +14,13 @@ import numpy as np
 from skdl import engine
 from skdl.aliases import Config, Source
 from skdl.estimators.parameters import as_list
-from skdl.estimators.shortcuts import Shortcut, members_of, pack_shortcuts, read_shortcuts
+from skdl.estimators.shortcuts import (
+    Shortcut,
+    members_of,
+    pack_shortcuts,
+    read_shortcuts,
+    shortcut_of,
+)
 from skdl.estimators.streaming import LastCall
 from skdl.estimators.trainable import finite_outputs
 from skdl.storage import VersionedEstimator
@@ -23,6 +28,7 @@ from skdl.storage import VersionedEstimator
 if TYPE_CHECKING:
     from skdl.backend import keras
 
+_FEW_ROWS = 1000
 _MAY_HOLD_CODE = ("activation", "optimizer", "loss", "metrics", "_objective")
 
 
@@ -50,6 +56,22 @@ class BuiltOnFirstUse:
         return vars(estimator)[self._name]
 
 
+class _HandedOut:
+    """`model_`. Until its first use, nobody else can have changed the network."""
+
+    def __get__(self, estimator: StoredNetwork | None, owner: type) -> keras.Model:
+        if estimator is None:
+            return self
+        if not estimator.__sklearn_is_fitted__():
+            raise AttributeError(f"{owner.__name__!r} object has no attribute 'model_'")
+        from skdl.backend import private_random_state
+
+        estimator._settle()
+        with private_random_state():
+            model = estimator._in_user_units(estimator._predictor)
+            return vars(estimator).setdefault("model_", model)
+
+
 class StoredNetwork(VersionedEstimator):
     """Keras copies and pickles its objects by their configs.
 
@@ -60,18 +82,11 @@ class StoredNetwork(VersionedEstimator):
     _network = BuiltOnFirstUse()
     _others = BuiltOnFirstUse()  # the members after the first, then any that is not trained
     _predictor = BuiltOnFirstUse()  # the average of them all
+    model_ = _HandedOut()
+    _shortcuts: dict[str, Shortcut | None] | None = None  # None while training
     _fixed_share = 0.0  # the weight of the one that is not trained
     _last_call: LastCall | None = None
     _predicting: ClassVar[tuple[str, ...]] = ("_predictor",)  # the models that `_forward` runs
-
-    @cached_property
-    def model_(self) -> keras.Model:
-        predictor = self._predictor
-        from skdl.backend import private_random_state
-
-        self._settle()
-        with private_random_state():
-            return self._in_user_units(predictor)
 
     def _views(self) -> dict[str, keras.Model]:
         """Attributes that hold models over the network's own layers."""
@@ -93,15 +108,24 @@ class StoredNetwork(VersionedEstimator):
 
     def _forward(self, x: Source, model: str = "_predictor", *, logits: bool = False) -> np.ndarray:
         def predict() -> np.ndarray:
-            packed = vars(self).get("_packed")
-            if packed and "_network" not in vars(self):  # once built, it may have been changed
-                outputs = packed.shortcuts[model].predict(x, logits=logits)
-                if outputs is not None:
-                    return outputs
+            shortcut = self._shortcut(model, x.shape[0])
+            if shortcut and (outputs := shortcut.predict(x, logits=logits)) is not None:
+                return outputs
             return engine.predict(getattr(self, model), x, logits=logits)
 
         self._settle()
         return finite_outputs(predict)
+
+    def _shortcut(self, model: str, rows: int) -> Shortcut | None:
+        """None once the user may have changed the network."""
+        if (packed := vars(self).get("_packed")) and "_network" not in vars(self):
+            return packed.shortcuts[model]
+        # Reading the variables takes longer than predicting a few rows.
+        if self._shortcuts is None or "model_" in vars(self) or rows > _FEW_ROWS:
+            return None
+        if model not in self._shortcuts:
+            self._shortcuts[model] = shortcut_of(getattr(self, model))
+        return self._shortcuts[model]
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_packed" in vars(self) or "_network" in vars(self)
@@ -118,7 +142,8 @@ class StoredNetwork(VersionedEstimator):
     def __getstate__(self) -> Config:
         self._settle()
         state = super(StoredNetwork, self._with({})).__getstate__()
-        state.pop("_last_call", None)
+        for name in ("_last_call", "_shortcuts"):
+            state.pop(name, None)
         packed = state.pop("_packed", None)
         if "_network" in state:
             state = self._with_network_packed(state)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from skdl.aliases import Tensor
@@ -41,21 +42,28 @@ class Graph:
     nodes: tuple[Node, ...]
     outputs: tuple[int, ...]
 
-    @property
+    @cached_property
     def inputs(self) -> list[Input]:
         return [node.operation for node in self.nodes if isinstance(node.operation, Input)]
 
     def run(self, inputs: Sequence[Tensor], compute: Compute) -> list[Tensor]:
         """The outputs."""
         values = list(inputs)
-        last_uses = {source: at for at, node in enumerate(self.nodes) for source in node.sources}
-        for number, node in enumerate(self.nodes[len(inputs) :], len(inputs)):
+        for node, spent in zip(self.nodes[len(inputs) :], self._spent[len(inputs) :], strict=True):
             mask = None if node.mask is None else values[node.mask]
             values.append(compute(node, mask, [values[source] for source in node.inputs]))
-            for source in node.sources:
-                if last_uses[source] == number and source not in self.outputs:
-                    values[source] = None
+            for source in spent:
+                values[source] = None
         return [values[output] for output in self.outputs]
+
+    @cached_property
+    def _spent(self) -> list[list[int]]:
+        """For each node, the values that no later one needs."""
+        last_uses = {source: at for at, node in enumerate(self.nodes) for source in node.sources}
+        spent: list[list[int]] = [[] for _ in self.nodes]
+        for source in last_uses.keys() - self.outputs:
+            spent[last_uses[source]].append(source)
+        return spent
 
     def up_to(self, outputs: Sequence[int]) -> "Graph":
         """The part that these values need, with all the inputs."""

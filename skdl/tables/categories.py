@@ -34,6 +34,7 @@ class Categories:
         known = counts[counts > many]
         flagged = known[known >= _FEWEST_ROWS_FOR_A_FLAG][:_MOST_FLAGS] if many else known
         flags = OneHotEncoder(handle_unknown="ignore", sparse_output=False, dtype=np.float32)
+        flags.set_output(transform="default")
         places = np.arange(len(known) + 1)[:, None]
         table = flags.fit(places[: max(len(flagged), 1)]).transform(places)[:, : len(flagged)]
         suffixes = [f"_{name}" for name in flagged.index]
@@ -55,7 +56,7 @@ class Categories:
         """Also each level's mean of each target, and these rows' means from the other folds."""
         places, every = self._places(values)[:, None], np.arange(len(self.table))[:, None]
         folds = KFold(_FOLDS, shuffle=True, random_state=seed)
-        encoder = TargetEncoder(target_type="continuous", cv=folds)
+        encoder = TargetEncoder(target_type="continuous", cv=folds).set_output(transform="default")
         crossed, means = [], []
         for target in targets.T:
             crossed.append(encoder.fit_transform(places, target))
@@ -65,6 +66,8 @@ class Categories:
         return learned, np.hstack(crossed)
 
     def _places(self, values: np.ndarray) -> np.ndarray:
+        if len(values) == 1 and isinstance(values[0], str):  # spares a served row the hash table
+            return np.array([self.rows.get(values[0], len(self.rows))])
         codes, names = _factorize(values)
         return np.array([self.rows.get(name, len(self.rows)) for name in names])[codes]
 

@@ -17,7 +17,7 @@ from skdl.tables.categories import Categories
 from skdl.tables.columns import Column, Numbers, learn_column, to_floats
 
 
-class TableEncoder(TransformerMixin, VersionedEstimator):
+class TableEncoder(TransformerMixin, VersionedEstimator, auto_wrap_output_keys=None):
     """Turns a pandas or polars frame into numbers, with NaN for those that are missing.
 
     Columns go by name, and any that `fit` did not see are ignored. The columns of numbers come

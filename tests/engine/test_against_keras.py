@@ -517,3 +517,12 @@ def test_an_activity_regularizer_on_the_model_itself():
         return model
 
     compare(build, TABLE, "exact")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pooling", ["last", "max"])
+def test_one_long_text_has_a_recurrent_layer_to_itself(pooling, monkeypatch):
+    monkeypatch.setattr("skdl.engine.layout.usual_capacity", lambda *_: 80)
+    monkeypatch.setattr("skdl.engine.batches._LONG_ROW", 50)
+    texts = ragged([3] * 19 + [0, 90] + [2] * 22)
+    compare(rnn(WORDS, None, "lstm", True, pooling, 4), texts, "filled")

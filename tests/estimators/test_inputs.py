@@ -96,7 +96,7 @@ def with_value(value):
         (with_value(np.inf), "infinity.*Clip"),
         (sparse.csr_array(with_value(np.nan)), "contains NaN"),
         (sparse.coo_matrix(with_value(np.nan)), "contains NaN"),
-        (with_value("red"), "strings.*OneHotEncoder"),
+        (with_value("red"), "strings.*DataFrame"),
         (["a raw text"] * 90, "strings.*SequenceVectorizer"),
         (pd.Series(["a raw text"] * 90), "strings.*SequenceVectorizer"),
         (np.full((90, 4), "a"), "strings"),

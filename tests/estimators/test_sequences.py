@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 import skdl
 from skdl import Forecaster, HistoryDisplay, SequenceVectorizer, TokenSequences
 from skdl.engine.programs import compilations
-from tests.estimators.samples import ID_LISTS, LABELS, TOKENS, X, classifier, small, y
+from tests.estimators.samples import ID_LISTS, LABELS, TOKENS, X, as_array, classifier, small, y
 
 TEXT_NETWORKS = ["dense-text", "cnn-text", "lstm-text"]
 VECTORS = {
@@ -107,7 +107,7 @@ def test_a_prediction_depends_on_neither_padding_nor_other_rows(zoo, name):
 def test_deep_networks_learn_from_short_rows(estimator, rows):
     estimator.set_params(epochs=40, learning_rate=0.01).fit(rows, LABELS)
     assert estimator.score(rows, LABELS) > 0.8
-    assert_allclose(estimator.model_(rows.padded()), estimator.predict_proba(rows), atol=1e-4)
+    assert_allclose(estimator.model_(as_array(rows)), estimator.predict_proba(rows), atol=1e-4)
 
 
 def test_a_forecaster_tunes_a_network_and_validates_on_the_end(zoo):

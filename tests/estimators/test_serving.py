@@ -52,7 +52,7 @@ def reopened(estimator):
 
 
 def is_built(estimator):
-    return "model_" in vars(estimator)
+    return "_network" in vars(estimator)
 
 
 def test_a_new_process_serves_without_a_back_end(zoo, tmp_path):

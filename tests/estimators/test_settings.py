@@ -21,10 +21,10 @@ NEVER_RIGHT = [-1, float("nan"), "misspelt"]
 INTEGER, NUMBER = [*NEVER_RIGHT, True, 1.5, None], [*NEVER_RIGHT, True, float("inf"), None]
 FLAG, NAME = [*NEVER_RIGHT, 1, None], [*NEVER_RIGHT, True]
 BAD_VALUES = {
-    **dict.fromkeys(["layers", "patience"], INTEGER),
-    **dict.fromkeys(["epochs", "batch_size", "embedding_dim"], (*INTEGER, 0)),
+    **dict.fromkeys(["layers", "patience", "fixed_filters"], INTEGER),
+    **dict.fromkeys(["epochs", "batch_size", "embedding_dim", "members"], (*INTEGER, 0)),
     **dict.fromkeys(["kernel_size", "n_components"], (*INTEGER, 0, 10**9)),
-    **dict.fromkeys(["dropout", "validation_split"], (*NUMBER, 1)),
+    **dict.fromkeys(["dropout", "validation_split", "naive_bayes"], (*NUMBER, 1)),
     "quantile": [*NEVER_RIGHT, True, 0, 1],
     **dict.fromkeys(["batch_norm", "shuffle", "early_stopping", "warm_start"], FLAG),
     **dict.fromkeys(["train_embeddings", "scale_target", "bidirectional", "plain"], FLAG),

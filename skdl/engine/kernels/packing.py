@@ -1,6 +1,6 @@
 """A batch of texts or series laid end to end, so that no work is spent on padding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from skdl.aliases import Tensor
 from skdl.backend import ops
@@ -12,6 +12,7 @@ class Packing:
 
     rows: Tensor
     size: int
+    lopsided: bool = False  # whether one long row has most of the entries
 
     @property
     def used(self) -> Tensor:
@@ -41,7 +42,7 @@ class Packing:
             return self
         ends = ops.cumsum((self.lengths() + step - 1) // step)
         places = ops.arange(self.rows.shape[0] // step + self.size, dtype="int32")
-        return Packing(ops.sum(ops.cast(places[:, None] >= ends, "int32"), axis=1), self.size)
+        return replace(self, rows=ops.sum(ops.cast(places[:, None] >= ends, "int32"), axis=1))
 
     def groups(self, values: Tensor, step: int) -> list[Tensor]:
         """For each entry of the `coarser` packing, the entries that it stands for, or zeros."""

@@ -18,7 +18,7 @@ from skdl.graph.operations.recurrent import Cell, Recurrent
 def recur(layer: Recurrent, cell: Cell, x: Tensor, mask: Tensor, packing: Packing | None) -> Tensor:
     """Run a recurrent layer over packed entries, or over (batch, time, channels)."""
     if packing:
-        return _over_packed(layer, cell, x, packing)
+        return (_in_one_lane if packing.lopsided else _over_packed)(layer, cell, x, packing)
     size, steps, _ = x.shape
 
     def by_step(array: Tensor) -> Tensor:
@@ -67,6 +67,21 @@ def _over_packed(layer: Recurrent, cell: Cell, values: Tensor, packing: Packing)
     return ops.take(outputs, addresses, axis=0)
 
 
+def _in_one_lane(layer: Recurrent, cell: Cell, values: Tensor, packing: Packing) -> Tensor:
+    """All rows one after another, as lanes beside a long one would cost as much as it does."""
+    lengths, starts = packing.lengths(), packing.starts()
+    places = ops.arange(values.shape[0], dtype="int32")
+    if layer.backwards:  # each row is mirrored, which the same indices undo
+        places = ops.where(packing.used, packing.spread(2 * starts + lengths - 1) - places, places)
+    rows, total = ops.minimum(packing.rows, packing.size - 1), ops.sum(lengths, keepdims=True)
+    goes_on = ops.pad(ops.cast(packing.rows[1:] == packing.rows[:-1], "int32"), [(0, 1)])
+    outputs = _scan(cell, ops.take(values, places, axis=0), rows, total, goes_on[:, None])
+    if layer.sequences:
+        return ops.take(outputs, places, axis=0)
+    last = ops.take(outputs, ops.maximum(starts + lengths - 1, 0), axis=0)
+    return ops.where(lengths[:, None] > 0, last, 0.0)
+
+
 def _ranks(lengths: Tensor) -> Tensor:
     """Each length's place from the longest down. A sort would take longer to compile."""
     order = ops.arange(lengths.shape[0], dtype="int32")
@@ -96,6 +111,7 @@ def _scan(
 ) -> Tensor:
     """`lengths` of the lanes, descending, and the step at which each begins its second row.
 
+    For a single lane, `restarts` may instead be a column with 1 for each entry whose row goes on.
     `rows` names each entry's row. Where `mask` is false, the state passes an entry by.
     """
     size, units = lengths.shape[0], cell.recurrent.shape[0]
@@ -110,7 +126,10 @@ def _scan(
 
     def carried(step: Tensor, parts: list[Tensor]) -> list[Tensor]:
         """What passes between this step and the next."""
-        goes_on = ((lengths > step + 1) & ops.not_equal(restarts, step + 1))[:, None]
+        if len(restarts.shape) == 2:
+            goes_on = window(restarts, step) > 0
+        else:
+            goes_on = ((lengths > step + 1) & ops.not_equal(restarts, step + 1))[:, None]
         return [ops.where(goes_on, part, 0.0) for part in parts]
 
     def write(array: Tensor, start: Tensor, block: Tensor) -> Tensor:

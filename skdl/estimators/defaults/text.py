@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from skdl.estimators.defaults.rules import SIZES, Defaults, Job, blend, length, members, nearest
 
 _FEW_CLASSES = 10
+_MANY_TOKENS = 2_000_000  # for which a second convolution takes too long
 _DROPOUTS = (0.5, 0.55, 0.6, 0.65, 0.7)
 
 
@@ -25,7 +26,7 @@ class Recipe:
 
 
 TOKENS = Recipe()
-VECTORS = Recipe(units=(96,), steps=600, most_epochs=10, learning_rate=0.002, most_members=2)
+VECTORS = Recipe(units=(96,), steps=600, most_epochs=10, learning_rate=0.002)
 
 
 def _members(job: Job, most: int) -> int:
@@ -68,7 +69,7 @@ def dense(job: Job) -> Defaults:
 def cnn(job: Job) -> Defaults:
     recipe = TOKENS if job.kind == "tokens" else VECTORS
     return Defaults(
-        units=recipe.units,
+        units=recipe.units[: 1 if job.rows * job.row_size > _MANY_TOKENS else None],
         kernel_size=recipe.kernel_size,
         learning_rate=recipe.learning_rate,
         dropout=recipe.dropout,
