@@ -3,26 +3,18 @@
 Data by Pace and Barry 1997, in Géron's variant.
 """
 
-from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import KFold, cross_val_score, cross_validate
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
 from examples.datasets import load_california
-from skdl import ChannelScaler, DenseRegressor, HistoryDisplay
+from skdl import DenseRegressor, HistoryDisplay
 
 
 def main(small: bool = False) -> None:
     X, prices = load_california()
     if small:
         X, prices = X[::10], prices[::10]
-    columns = make_column_transformer(
-        # A missing value becomes zero after scaling, which is its column's mean.
-        (ChannelScaler(fill_nan=True), make_column_selector(dtype_include="number")),
-        (OneHotEncoder(handle_unknown="ignore"), ["ocean_proximity"]),
-    )
-    # The network scales the prices by itself, and still reports its metrics in dollars.
+    # The network scales the columns and the prices itself, and reports its metrics in dollars.
     network = DenseRegressor(
         units=(64, 64),
         epochs=15 if small else 100,
@@ -33,8 +25,7 @@ def main(small: bool = False) -> None:
     )
     folds = KFold(2 if small else 4, shuffle=True, random_state=0)
     protocol = {"cv": folds, "scoring": "neg_mean_absolute_error"}
-    pipeline = make_pipeline(columns, network)
-    results = cross_validate(pipeline, X, prices, return_estimator=True, **protocol)
+    results = cross_validate(network, X, prices, return_estimator=True, **protocol)
 
     errors = -results["test_score"]
     baseline = -cross_val_score(DummyRegressor(strategy="median"), X, prices, **protocol)

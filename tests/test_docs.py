@@ -70,8 +70,8 @@ def test_the_docstring_describes_every_parameter(name):
 
 
 def test_the_stated_limits_are_the_real_ones():
-    from skdl.estimators.cnn import MAX_KERNEL_SIZE
-    from skdl.estimators.parameters import MAX_LAYERS, MAX_UNITS
+    from skdl.estimators.cnn import MAX_FIXED_FILTERS, MAX_KERNEL_SIZE
+    from skdl.estimators.parameters import MAX_LAYERS, MAX_MEMBERS, MAX_UNITS
     from skdl.forecasting.forecaster import MAX_STEPS
     from skdl.networks.stack import MAX_WEIGHTS
     from skdl.plotting.grid import MAX_VALUES
@@ -79,5 +79,5 @@ def test_the_stated_limits_are_the_real_ones():
 
     page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
     stated = [int(number.replace(",", "")) for number in re.findall(r"\| ([\d,]+) \|\n", page)]
-    networks = [MAX_LAYERS, MAX_UNITS, MAX_KERNEL_SIZE, MAX_WEIGHTS]
+    networks = [MAX_LAYERS, MAX_UNITS, MAX_KERNEL_SIZE, MAX_MEMBERS, MAX_FIXED_FILTERS, MAX_WEIGHTS]
     assert stated == [*networks, MAX_ID, MAX_STEPS, MAX_VALUES]

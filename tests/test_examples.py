@@ -132,3 +132,10 @@ def test_nested_cv(run):
     claimed, nested, fresh, flattery = figures(run("nested_cv")).values()
     assert flattery == pytest.approx(claimed - nested, abs=0.002)
     assert claimed > fresh > 0.55
+
+
+@needs_data
+def test_raw_table(run):
+    found = figures(run("raw_table"))
+    assert found["Accuracy"] > 0.85 and found["Brier score"] < 0.1
+    assert min(found["body_mass_g"], found["bill_depth_mm"]) > found["year"]
