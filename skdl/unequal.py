@@ -21,7 +21,10 @@ def listed_series(X: Matrix, *, equal_too: bool) -> VectorSequences | None:
     rows: list[Any] = list(X)  # type: ignore[arg-type]
     if not rows or any(isinstance(row, str | bytes) or not hasattr(row, "__len__") for row in rows):
         return None
-    if not (equal_too or one_axis) and len(set(map(len, rows))) == 1:
+    if (
+        not (equal_too or one_axis)
+        and len({getattr(row, "shape", (len(row),)) for row in rows}) == 1
+    ):
         return None
     return VectorSequences.from_arrays(rows)
 

@@ -159,7 +159,9 @@ def _predict_logits(model: keras.Model, x: Nested, batch_size: int | None) -> np
     with keras_predicting(model):  # the body shares the model's weights
         if model not in _bodies:
             with private_random_state():
-                _bodies[model] = keras.Model(inputs_of(model), last.input)
+                _bodies[model] = keras.Model(
+                    inputs_of(model), compat.origin(model.outputs[0])[1][0]
+                )
         features = predict(_bodies[model], x, batch_size)
         if isinstance(last, keras.layers.Activation):
             return features

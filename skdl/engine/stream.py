@@ -1,4 +1,4 @@
-"""Keeps a session open between calls of `partial_fit`, as opening one costs far more than a step."""
+"""Keeps a session open between calls of `partial_fit`, as opening one costs many steps."""
 
 import threading
 from dataclasses import replace

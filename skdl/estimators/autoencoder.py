@@ -41,9 +41,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TabularNetw
     """Squeezes each row through a bottleneck, and learns to rebuild it.
 
     `layers` and `units` describe the encoder, which the decoder mirrors; `layers=0` leaves the
-    bottleneck alone. Unless `plain`, X is centred and scaled inside: by one factor if its columns
-    have like ranges, as pixels do, and otherwise each by its own. X may be a raw frame. With `loss="binary_crossentropy"`, X must lie between
-    0 and 1.
+    bottleneck alone. X may be a raw frame. Unless `plain`, it is centred and scaled inside: by one
+    factor if its columns have like ranges, as pixels do, and otherwise each by its own. With
+    `loss="binary_crossentropy"`, X must lie between 0 and 1.
     """
 
     n_components: int = 2
@@ -98,7 +98,10 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TabularNetw
         return np.concatenate([of_block(block, layer) for block in blocks])
 
     def inverse_transform(self, X: Matrix) -> np.ndarray:
-        """The rows that these codes stand for, in the shape and units of the training data."""
+        """The rows that these codes stand for, in the shape and units of the training data.
+
+        Where there is an `encoder_`, they have the columns of its `get_feature_names_out`.
+        """
         check_is_fitted(self)
         codes = check_array(X, input_name="X")
         if codes.shape[1] != self._n_features_out:
@@ -180,7 +183,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TabularNetw
 
     def _network_input(self, X: Features) -> Source:
         if self._stays_sparse(X):
-            return sparse.csr_array(X, dtype=np.float32) / np.float32(self._scale)
+            matrix = sparse.csr_array(X, dtype=np.float32) / np.float32(self._scale)
+            matrix.data[np.isnan(matrix.data)] = 0
+            return matrix
         dense = X.toarray() if sparse.issparse(X) else X.reshape(len(X), -1)
         scaled = np.subtract(dense, self._offset, out=np.empty(dense.shape, np.float32))
         scaled /= self._scale

@@ -184,6 +184,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         if continues:
             self._resume(settings)
         else:
+            self._holds_out = bool(settings.validation_split)
             self._start(data, settings)
         return settings
 
@@ -234,6 +235,13 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         if settings.learning_rate is not None:
             for network in self._trained_models():
                 network.optimizer.learning_rate = settings.learning_rate
+        solved = [name for name in ("naive_bayes", "fixed_filters") if hasattr(self, name)]
+        if self._fixed_share and all(is_auto(getattr(self, name)) for name in solved):
+            # It cannot learn from these rows, and would outvote the networks that do.
+            self._others, self._fixed_share = tuple(self._trained_models()[1:]), 0.0
+            self.settings_ = self.settings_ | dict.fromkeys(solved, 0)
+            self.__dict__.update(self._views())
+            self.__dict__.pop("model_", None)
 
     def _model_parameters(self) -> dict[str, list[Any]]:
         from skdl.estimators.compiling import summary

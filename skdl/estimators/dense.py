@@ -41,7 +41,8 @@ class _Dense(TabularNetwork, SupervisedNetwork):
         if job.kind != "table":
             return job
         if job.row_size > tables.WIDEST_SPARSE_TABLE and is_mostly_zeros(X):
-            return replace(job, kind="bag")
+            has_gaps = isinstance(X, np.ndarray) and np.isnan(X.min())
+            return job if has_gaps else replace(job, kind="bag")
         is_wide = job.row_size > tables.WIDEST_UNIFORM_TABLE and not hasattr(self, "encoder_")
         return (
             replace(job, kind="pixels") if is_plain(self) or (is_wide and shares_unit(X)) else job
@@ -73,9 +74,9 @@ class _Dense(TabularNetwork, SupervisedNetwork):
             self._takes_gaps = False
             assert_all_finite(X, input_name="X")
             if not self.callbacks:  # which would hand the network rows that were not scaled
-                self._prescaling = prescaling.for_bag(
-                    X, None if self._goes_in_steps else self._sides(data)
-                )
+                # Held-out rows would be recognized by the very words that their labels weighted.
+                sides = None if self._goes_in_steps or self._holds_out else self._sides(data)
+                self._prescaling = prescaling.for_bag(X, sides)
         bodies = bodies if X.ndim == 2 else self._scaled(X, X.shape[-1], bodies)
         return [dense_network(source, body, head) for body in bodies]
 

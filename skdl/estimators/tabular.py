@@ -13,7 +13,7 @@ from skdl.aliases import Features, Frame, Matrix
 from skdl.estimators.base import Network
 from skdl.estimators.inputs import Data, Request, check_input
 from skdl.estimators.parameters import is_plain
-from skdl.tables.frames import as_numbers, column_names, is_frame
+from skdl.tables.frames import as_numbers, column_names, columns_at, is_frame
 
 if TYPE_CHECKING:
     from skdl.tables.encoder import TableEncoder
@@ -44,14 +44,17 @@ class TabularNetwork(Network):
             data = replace(data, X=Encoded(self._learn_columns(data.X, guides)))
         elif self._columns is not None and is_frame(data.X) and not request.partial:
             guides = self._frame_guides(data, reset=False)
-            data = replace(data, X=Encoded(self._columns.cross_transform(data.X, guides)))
+            data = replace(
+                data,
+                X=Encoded(self._columns.cross_transform(data.X, guides, _first_copies(data.X))),
+            )
         return self._check_data(data, reset=reset)
 
     def _learn_columns(self, X: Frame, guides: np.ndarray | None) -> np.ndarray:
         from skdl.tables.encoder import TableEncoder
 
         self._columns = TableEncoder(self._seed)
-        rows = self._columns.fit_transform(X, guides)
+        rows = self._columns.fit_transform(X, guides, _first_copies(X))
         validate_data(self, X, skip_check_array=True)
         self._vocabulary, self._row_shape = None, rows.shape[1:]
         if not self._columns.only_numbers:
@@ -80,6 +83,27 @@ class TabularNetwork(Network):
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.plain is not True
         return tags
+
+
+def _first_copies(X: Frame) -> np.ndarray | None:
+    """After oversampling, an id would otherwise look like a category that tells the target."""
+    import pandas as pd
+
+    from skdl.engine import Rows
+    from skdl.estimators.repeats import first_copies
+
+    if 0 in X.shape or as_numbers(X) is not None:
+        return None
+    codes = np.empty(X.shape, np.int32)
+    for at, values in enumerate(columns_at(X, range(X.shape[1]))):
+        try:
+            codes[:, at] = pd.factorize(values)[0]
+        except TypeError:  # the encoder names the column
+            return None
+        if codes[:, at].max() == len(X) - 1:  # no two rows agree
+            return None
+    firsts = first_copies(Rows(codes))
+    return firsts if (firsts != np.arange(len(X))).any() else None
 
 
 def _has_two_axes(X: Matrix) -> bool:

@@ -25,7 +25,7 @@ class FutureColumns:
         if future is None:
             return cls([], [], [])
         listed = isinstance(future, list | tuple | np.ndarray | pd.Index)
-        table, names = pd.DataFrame(series), column_names(series)
+        table, names = _as_table(series), column_names(series)
         width = table.shape[1]
         columns = future if listed else [future]
         positions = [find_column("future", column, names, width) for column in columns]
@@ -40,7 +40,7 @@ class FutureColumns:
         """The other columns as they are, and these encoded."""
         if not self.positions:
             return series, None
-        table = pd.DataFrame(series)
+        table = _as_table(series)
         others = table.iloc[:, np.delete(np.arange(table.shape[1]), self.positions)]
         return others, self._encode(table.iloc[:, self.positions])
 
@@ -56,8 +56,8 @@ class FutureColumns:
         wanted = f"future must hold {self.names} for the {steps} rows to forecast"
         if future is None or np.isscalar(future):
             raise ValueError(f"{wanted}, as in forecast(steps, future=frame); got {future!r}.")
-        table = pd.DataFrame(future)
-        is_named = isinstance(future, pd.DataFrame | dict)
+        table = _as_table(future)
+        is_named = isinstance(future, dict) or hasattr(future, "columns")
         if is_named and set(self.names) <= set(table.columns):
             table = table[self.names]
         elif is_named and all(isinstance(name, str) for name in self.names):
@@ -69,6 +69,14 @@ class FutureColumns:
     def _encode(self, table: pd.DataFrame) -> np.ndarray:
         pairs = zip(self.names, self.codes, table.items(), strict=True)
         return np.hstack([_encode(name, column, code) for name, code, (_, column) in pairs])
+
+
+def _as_table(rows: TimeSeries) -> pd.DataFrame:
+    """pandas would take another library's frame for an array, and lose its names."""
+    is_foreign = hasattr(rows, "columns") and not isinstance(rows, pd.DataFrame)
+    return pd.DataFrame(
+        {name: rows[name].to_numpy() for name in rows.columns} if is_foreign else rows
+    )
 
 
 def _learn_code(column: pd.Series) -> list[Any] | tuple[float, float]:

@@ -78,12 +78,14 @@ def adapts_to_shapes(estimator: Estimator) -> bool:
 def aims_at_the_middle(estimator: Estimator) -> bool:
     """False for a quantile, a loss for counts or a custom one: a linear path would undo those."""
     for each in _regressors(estimator):
-        losses = [getattr(each, name, None) for name in ("loss", "criterion", "objective")]
+        losses = [getattr(each, name, None) for name in ("loss", "objective")]
         named = [getattr(loss, "name", loss) for loss in losses if loss is not None]
         if not all(isinstance(name, str) and name in _CENTRAL_LOSSES for name in named):
             return False
         is_quantile = not named and hasattr(each, "quantile")
-        if is_quantile or get_tags(each).target_tags.positive_only:
+        if is_quantile or getattr(each, "criterion", None) == "poisson":
+            return False
+        if get_tags(each).target_tags.positive_only:
             return False
     return True
 

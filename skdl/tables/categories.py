@@ -74,10 +74,15 @@ class Categories:
 
 def level_names(levels: Iterable[object]) -> list[str]:
     """A code is one level whether a file gave it as 7, as 7.0 or as "7"."""
-    return [
-        str(int(level) if isinstance(level, float | np.floating) and level.is_integer() else level)
-        for level in levels
-    ]
+    return [str(_plain(level)) for level in levels]
+
+
+def _plain(level: object) -> object:
+    if isinstance(level, float | np.floating):
+        return int(level) if level.is_integer() else float(level)
+    if isinstance(level, np.datetime64):
+        return pd.Timestamp(level)
+    return pd.Timedelta(level) if isinstance(level, np.timedelta64) else level
 
 
 def _factorize(values: np.ndarray) -> tuple[np.ndarray, list[str]]:

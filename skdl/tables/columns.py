@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import time, tzinfo
+from datetime import time
 from typing import Protocol
 
 import numpy as np
@@ -11,14 +11,15 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from skdl.tables.categories import FEW_LEVELS, Categories, level_names
+from skdl.tables.dates import Dates, find_format
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?:[,.]|$))")
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 _SAMPLED_LEVELS = 1000
 _FEWEST_WORDS = 4
 _TOPICS = 32
 _MOST_TEXTS, _MOST_WORDS = 20_000, 10_000
-_DAY = np.timedelta64(1, "D")
+_SHORTEST_CODE = 4
 
 
 class Column(Protocol):
@@ -38,7 +39,7 @@ class Numbers:
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         if self.lenient:
-            values = pd.to_numeric(values.astype(object), errors="coerce")
+            values = _parsed(values)
         return to_floats(values)[:, None]
 
 
@@ -52,24 +53,6 @@ class Durations:
         if values.dtype == object:
             values = np.array([str(v) if isinstance(v, time) else v for v in values], object)
         return np.asarray(pd.to_timedelta(values).total_seconds())[:, None]
-
-
-@dataclass(frozen=True)
-class Dates:
-    origin: np.datetime64  # so that float32 keeps the days apart
-    zone: tzinfo | None
-
-    suffixes = property(lambda _: ["_days", "_day_of_year", "_day", "_weekday", "_hour"])
-
-    def encode(self, values: np.ndarray) -> np.ndarray:
-        moments = _wall_clock(values, self.zone)
-        year, month, day = (moments.astype(f"M8[{unit}]") for unit in "YMD")
-        monday = np.datetime64("1970-01-05")
-        spans = [moments - self.origin, day - year, day - month, day - monday, moments - day]
-        parts = np.column_stack([span / _DAY for span in spans])
-        parts[:, 3] %= 7
-        parts[:, 4] *= 24
-        return parts
 
 
 @dataclass(frozen=True)
@@ -89,19 +72,20 @@ def learn_column(values: np.ndarray, declared_categories: bool, seed: int) -> Co
     kind = pd.api.types.infer_dtype(values)
     if declared_categories:
         return Categories.learn(values)
+    if pd.isna(values).all():  # so nothing is known of what other rows may hold
+        return Numbers(lenient=True)
     if kind in _NUMERIC:
         return Numbers()
     if kind in ("timedelta", "timedelta64", "time"):
         return Durations()
-    if kind in ("date", "datetime", "datetime64"):
-        return _learn_dates(values)
+    if kind in ("date", "datetime", "datetime64", "period"):
+        return Dates.learn(values)
     if kind in ("complex", "bytes"):
         raise TypeError(f"its values are {kind}")
     levels = pd.Series(level_names(pd.unique(values[~pd.isna(values)])[:_SAMPLED_LEVELS]))
     filled = levels[levels.str.strip() != ""]
-    if len(filled) and filled.str.match(_ISO_DATE).all():
-        with suppress(ValueError):
-            return _learn_dates(values)
+    if pattern := find_format(filled):
+        return Dates.learn(values, pattern)
     if len(levels) > FEW_LEVELS:
         if _are_quantities(filled):
             return Numbers(lenient=True)
@@ -119,12 +103,17 @@ def to_floats(values: np.ndarray) -> np.ndarray:
     return values.astype(np.float64, copy=False)
 
 
+def _parsed(values: np.ndarray) -> np.ndarray:
+    bare = [_THOUSANDS.sub("", value) if isinstance(value, str) else value for value in values]
+    return pd.to_numeric(np.array(bare, object), errors="coerce")
+
+
 def _are_quantities(levels: pd.Series) -> bool:
     """Whether strings are numbers that a few markers kept from being read. Codes are not."""
-    numbers = levels[pd.to_numeric(levels, errors="coerce").notna()]
-    codes = numbers.str.isdigit().all() and (
-        numbers.str.len().nunique() == 1 or numbers.str.match(r"0\d").any()
-    )
+    numbers = levels[~pd.isna(_parsed(levels.to_numpy()))]
+    lengths = set(numbers.str.len())
+    of_one_length = len(lengths) == 1 and min(lengths) >= _SHORTEST_CODE
+    codes = numbers.str.isdigit().all() and (of_one_length or numbers.str.match(r"0\d").any())
     return len(numbers) >= 0.9 * len(levels) and not codes
 
 
@@ -144,23 +133,3 @@ def _learn_texts(values: np.ndarray, seed: int) -> Texts:
     counts = words.fit_transform(_as_texts(values[:: len(values) // _MOST_TEXTS + 1]))
     svd = TruncatedSVD(min(_TOPICS, *counts.shape), random_state=seed).fit(counts)
     return Texts(words, np.ascontiguousarray(svd.components_.T))
-
-
-def _learn_dates(values: np.ndarray) -> Dates:
-    first = next((value for value in values if not pd.isna(value) and str(value).strip()), None)
-    zone = pd.Timestamp(first).tz
-    moments = _wall_clock(values, zone)
-    known = moments[~np.isnat(moments)]
-    return Dates(known.min() if len(known) else np.datetime64(0, "s"), zone)
-
-
-def _wall_clock(values: np.ndarray, zone: tzinfo | None) -> np.ndarray:
-    """The time in the zone of the training rows."""
-    if values.dtype.kind != "M":
-        if pd.api.types.infer_dtype(values) in _NUMERIC and not pd.isna(values).all():
-            raise TypeError("it holds numbers, where the training rows held dates")
-        values = pd.to_datetime(values, format="ISO8601", utc=zone is not None)
-    moments = pd.DatetimeIndex(values)
-    if moments.tz is not None:
-        moments = moments.tz_convert(zone or moments.tz).tz_localize(None)
-    return moments.to_numpy().astype("M8[us]")

@@ -38,8 +38,10 @@ class TableEncoder(TransformerMixin, VersionedEstimator, auto_wrap_output_keys=N
         self.fit_transform(X, y)
         return self
 
-    def fit_transform(self, X: Frame, y: ArrayLike | None = None) -> np.ndarray:
-        """Fit, and encode the training rows."""
+    def fit_transform(
+        self, X: Frame, y: ArrayLike | None = None, firsts: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Fit, and encode the training rows. `firsts` is as in `cross_transform`."""
         names = frames.column_names(X)
         _check_unique(names)
         if 0 in X.shape:
@@ -51,9 +53,12 @@ class TableEncoder(TransformerMixin, VersionedEstimator, auto_wrap_output_keys=N
                 frames.columns_at(X, range(len(names))),
                 frames.declares_categories(X),
             )
+            originals = slice(None) if firsts is None else np.unique(firsts)
             for at, name in enumerate(names):
                 with _naming(name):
-                    self._columns[at] = learn_column(values[at], declared[at], self.random_state)
+                    self._columns[at] = learn_column(
+                        values[at][originals], declared[at], self.random_state
+                    )
         self._numbers = [at for at, column in enumerate(self._columns) if column == Numbers()]
         self._others = sorted(set(range(len(names))).difference(self._numbers))
         self._without_means = {
@@ -64,7 +69,7 @@ class TableEncoder(TransformerMixin, VersionedEstimator, auto_wrap_output_keys=N
         self.n_features_in_ = len(names)
         if all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, object)
-        return self.cross_transform(X, y, learn=True)
+        return self.cross_transform(X, y, firsts, learn=True)
 
     def transform(self, X: Frame) -> np.ndarray:
         """A float array with the columns of `get_feature_names_out`."""
@@ -86,12 +91,24 @@ class TableEncoder(TransformerMixin, VersionedEstimator, auto_wrap_output_keys=N
             start += width
         return encoded
 
-    def cross_transform(self, X: Frame, y: ArrayLike | None, *, learn: bool = False) -> np.ndarray:
-        """As `transform`, for training rows: target means come from the other folds of X."""
+    def cross_transform(
+        self,
+        X: Frame,
+        y: ArrayLike | None,
+        firsts: np.ndarray | None = None,
+        *,
+        learn: bool = False,
+    ) -> np.ndarray:
+        """As `transform`, for training rows: target means come from the other folds of X.
+
+        `firsts` gives each row's first copy. Copies count once, and are encoded alike.
+        """
         if not self._without_means:
             return self.transform(X)
         targets = np.asarray(y, np.float64).reshape(len(X), -1)
         counted = ~np.isnan(targets).any(axis=1)
+        if firsts is not None:
+            counted &= firsts == np.arange(len(X))
         targets, positions, crossed = targets[counted], self._positions(X), {}
         for at, column in self._without_means.items():
             values = frames.columns_at(X, [positions[at]])[0][counted]
@@ -103,7 +120,7 @@ class TableEncoder(TransformerMixin, VersionedEstimator, auto_wrap_output_keys=N
             stop += len(self._columns[at].suffixes)
             if at in crossed:
                 encoded[counted, stop - targets.shape[1] : stop] = crossed[at]
-        return encoded
+        return encoded if firsts is None else encoded[firsts]
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """The names of the output's columns, each beginning with that of its source."""

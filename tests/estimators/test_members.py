@@ -5,6 +5,7 @@ import threading
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 
 from skdl import DenseClassifier
 from skdl.backend import keras
@@ -99,3 +100,16 @@ def test_auto_steps_back_for_whoever_steers_the_training():
     assert count(epochs=1) == count(callbacks=[keras.callbacks.TerminateOnNaN()]) == 1 < count()
     with pytest.raises(ValueError, match="members=1"):
         count(members=2, callbacks=[keras.callbacks.TerminateOnNaN()])
+
+
+def test_log_odds_where_keras_runs_the_members():
+    net = team(members=2, epochs=1, activation=keras.activations.log_sigmoid).fit(X, y)
+    assert_allclose(softmax(net.decision_function(X), axis=1), net.predict_proba(X), atol=1e-5)
+
+
+def test_callbacks_that_come_with_a_warm_start_see_one_member():
+    epochs = []
+    callback = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, _: epochs.append(epoch))
+    net = DenseClassifier(units=(4,)).fit(X[::10], y[::10])
+    net.set_params(warm_start=True, epochs=3, callbacks=[callback]).fit(X[::10], y[::10])
+    assert len(epochs) == 3

@@ -118,3 +118,16 @@ def test_the_autoencoder_weighs_raw_columns_alike():
     assert coder.score_samples(odd)[0] < coder.score_samples(frame[1:]).min()
     rebuilt = keras.ops.convert_to_numpy(coder.model_(coder.encoder_.transform(frame)))
     assert_allclose(rebuilt[:, 0], coder.inverse_transform(coder.transform(frame))[:, 0], atol=1)
+
+
+def test_oversampling_does_not_turn_ids_into_categories():
+    frame = FRAME.assign(shop=[f"s{n % 30}" for n in range(400)])
+    rows = np.r_[np.arange(400), np.repeat(np.flatnonzero(PRICE > 3), 4)]
+    net = clone(NET).set_params(epochs=1).fit(frame.iloc[rows], PRICE.iloc[rows])
+    assert np.ptp(net.predict(frame.iloc[[0] * 400].assign(id=FRAME.id.to_numpy()))) < 1e-5
+
+
+def test_a_wide_frame_of_mostly_zeros_may_have_gaps():
+    rows = sparse.random_array((60, 600), density=0.01, rng=0).toarray()
+    rows[0, 0] = np.nan
+    assert np.isfinite(clone(NET).set_params(epochs=1).fit(rows, TARGET[:60]).predict(rows)).all()

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
 import skdl
@@ -85,3 +86,17 @@ def test_every_family_takes_token_vectors(net):
     assert_allclose(net.predict_proba(rows[[5]]), net.predict_proba(rows)[[5]], atol=1e-5)
     with pytest.raises(ValueError, match="same ContextualVectorizer"):
         net.predict(token_vectors("another"))
+
+
+def test_held_out_labels_never_weight_the_words():
+    bags = sparse.random_array((400, 8000), density=0.005, rng=0, format="csr")
+    net = skdl.DenseClassifier(validation_split=0.25, metrics="accuracy", members=1, random_state=0)
+    assert max(net.fit(bags, RANDOM.random(400) < 0.5).history_["val_accuracy"]) < 0.7
+
+
+def test_later_training_is_not_outvoted_by_naive_bayes():
+    rows, labels = WORDS.transform(TEXTS[:20]), SPAM[:20]
+    net = small(skdl.DenseClassifier, plain=False, epochs="auto", members=1).fit(rows, labels)
+    assert net.settings_["naive_bayes"] == 0.5
+    net.set_params(warm_start=True, epochs=30).fit(rows, ~labels)
+    assert net.settings_["naive_bayes"] == 0 and net.score(rows, ~labels) == 1

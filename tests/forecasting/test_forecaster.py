@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
+from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import r2_score
@@ -206,3 +207,17 @@ def test_numbered_columns_in_another_order_are_refused():
     pd.testing.assert_frame_equal(forecaster.predict(shops[120:]), shops[120:])
     with pytest.raises(ValueError, match=r"same order as in fit, \[101, 102\]"):
         forecaster.predict(shops[120:][[102, 101]])
+
+
+def test_a_polars_frame_of_the_future_goes_by_name():
+    pl = pytest.importorskip("polars")
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["p", "q"])
+    forecaster = Forecaster(Ridge(), window=3, future=["p", "q"]).fit(table.assign(y=2 * table.p))
+    expected = forecaster.forecast(3, future=table[:3])
+    found = forecaster.forecast(3, future=pl.DataFrame(table[["q", "p"]][:3].to_dict("list")))
+    np.testing.assert_allclose(found, expected)
+
+
+def test_a_criterion_for_splits_does_not_cost_the_linear_path():
+    trees = GradientBoostingRegressor(n_estimators=2)
+    assert Forecaster(trees, window=3).fit(np.sin(np.arange(200) / 3)).linear_

@@ -133,3 +133,48 @@ def test_bad_training_columns_are_named():
         TableEncoder().fit(pd.DataFrame({"tags": [["a"], ["b", "c"]]}))
     with pytest.raises(ValueError, match="several columns named 'a'"):
         TableEncoder().fit(pd.DataFrame([[1, 2]], columns=["a", "a"]))
+
+
+DAYS = pd.Series(pd.date_range("2024-01-01", periods=60))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        DAYS.dt.to_period("D"),
+        DAYS.dt.date,
+        *(DAYS.dt.strftime(pattern) for pattern in ("%Y/%m/%d", "%m/%d/%Y", "%d.%m.%Y")),
+        *(DAYS.astype(str).where(DAYS.index != 5, mark) for mark in ("unknown", " ", "0000-00-00")),
+    ],
+)
+def test_dates_as_people_write_them(column):
+    frame = pd.DataFrame({"day": column})
+    encoder = TableEncoder().fit(frame)
+    assert named(encoder, frame).day_days[6:].tolist() == list(range(6, 60))
+    assert named(encoder, frame[40:41]).day_days[0] == 40
+
+
+def test_dates_that_could_be_misread_are_refused():
+    with pytest.raises(ValueError, match=r"Column 'day'.* either the day or the month"):
+        TableEncoder().fit(pd.DataFrame({"day": DAYS[:9].dt.strftime("%m/%d/%Y")}))
+    encoder = TableEncoder().fit(pd.DataFrame({"day": DAYS.astype(str)}))
+    with pytest.raises(ValueError, match="not in the training rows' format"):
+        encoder.transform(pd.DataFrame({"day": ["31.01.2024"]}))
+
+
+def test_ages_and_amounts_as_strings_are_numbers():
+    frame = pd.DataFrame({"age": ["?", *map(str, range(21, 60))]})
+    frame["sum"] = [f"{n * 100.5:,.2f}" for n in range(40)]
+    assert TableEncoder().fit_transform(frame)[-1].tolist() == [59, 3919.5]
+
+
+@pytest.mark.parametrize("levels", [DAYS[:4], np.float32([0.1, 0.2, 0.3, 0.4])])
+def test_few_rows_find_the_same_levels_as_many(levels):
+    frame = pd.DataFrame({"level": pd.Categorical(np.tile(levels, 20))})
+    encoder = TableEncoder().fit(frame)
+    assert_array_equal(encoder.transform(frame[:4]), encoder.transform(frame)[:4])
+
+
+def test_a_column_that_was_empty_in_training_may_hold_anything():
+    encoder = TableEncoder().fit(pd.DataFrame({"pool": [None] * 3, "town": list("abc")}))
+    assert np.isnan(encoder.transform(pd.DataFrame({"pool": ["good"], "town": ["a"]}))[0, 0])
