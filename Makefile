@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet
 STAMP := .venv/installed
 
 # make bench runs every suite; with WORKLOAD=name, that one task of SUITE.
-SUITE ?= $(if $(WORKLOAD),speed,speed extras accuracy)
+SUITE ?= $(if $(WORKLOAD),speed,speed extras accuracy tables series forecasts)
 # A file's tests stay in one worker, where they share fixtures and compiled programs.
 PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
 

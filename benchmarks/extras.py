@@ -2,6 +2,8 @@
 
 import gc
 import pickle
+import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -12,9 +14,10 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import mean_squared_error
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
@@ -27,7 +30,7 @@ from benchmarks.meters import measured, resident_mb, seconds
 from benchmarks.speed import task_in
 from benchmarks.training import briefly_fitted, score, time_prediction, time_training, unfitted
 from benchmarks.workloads import LEARNING_RATE, Network
-from examples.datasets import glove_vectors, load_temperatures
+from examples.datasets import glove_vectors, load_sentences, load_temperatures
 
 SKDL = ("skdl", "skdl-jax")
 # Linux's own figure, as `getrusage` would report the peak of the parent.
@@ -159,6 +162,40 @@ def ten_times_rows(contender: str, smoke: bool) -> Figures:
     return {**figures, "times_as_long": figures["seconds"] / usual, "extra_copies": copies}
 
 
+def million_rows(contender: str, smoke: bool) -> Figures:
+    """A default fit on a frame of 45 numbers and 5 categories, against one on a tenth of it."""
+    CONTENDERS[contender].start()
+    rows, random = 500 if smoke else 1_000_000, np.random.default_rng(0)
+    X = pd.DataFrame(
+        random.normal(size=(rows, 45)), columns=[f"x{n}" for n in range(45)], copy=False
+    )
+    for levels in (3, 10, 30, 300, 3000):
+        X[f"of_{levels}"] = pd.Categorical(random.integers(levels, size=rows))
+    y = X.x0 * X.x1 + np.sin(3 * X.x2) + X.of_300.cat.codes % 2 + random.normal(size=rows) > 0.5
+    net = skdl.DenseClassifier(epochs=1 if smoke else "auto", random_state=0)
+    tenth = seconds(lambda: clone(net).fit(X[: rows // 10], y[: rows // 10]))
+    with measured() as figures:
+        net.fit(X, y)
+    row = X[:1]
+    return figures | {
+        "times_as_long": figures["seconds"] / tenth,
+        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000,
+        "row_ms": 1000 * statistics.median(seconds(lambda: net.predict(row)) for _ in range(51)),
+    }
+
+
+def contextual_search(contender: str, smoke: bool) -> Figures:
+    """Four candidates and five folds over the IMDb sentences, with nothing encoded yet."""
+    CONTENDERS[contender].start()
+    texts, labels = (part[: 50 if smoke else None] for part in load_sentences())
+    skdl.ContextualVectorizer().fit(texts)  # so that the download is not timed
+    pipeline = make_pipeline(skdl.ContextualVectorizer(), skdl.CNNClassifier(random_state=0))
+    grid = {"cnnclassifier__units": [32, 96], "cnnclassifier__dropout": [0.3, 0.5]}
+    with measured() as figures:
+        search = GridSearchCV(pipeline, grid, cv=5).fit(texts, labels)
+    return {**figures, "score": search.best_score_}
+
+
 def imdb_memory(contender: str, smoke: bool) -> Figures:
     """All IMDB training reviews through GloVe and one epoch of a default CNN."""
     CONTENDERS[contender].start(reads_text=True)
@@ -206,6 +243,8 @@ SUITE: Suite = {
     "autoencoder": _each(autoencoder, _DENSE),
     "forecast": _each(forecast, entrants("series-lstm")),
     "defaults": _each(defaults, (*SKDL, "mlp")),
+    "million-rows": _each(million_rows, SKDL),
+    "contextual-search": _each(contextual_search, SKDL),
     "pickle": _each(pickling, _DENSE),
     "serving": _each(serving, ("skdl", "scikeras-tf", "skorch")),
     "import": {

@@ -16,7 +16,7 @@ from skdl.engine.data import count_rows, row_bytes, take_batch
 from skdl.engine.drivers import driver
 from skdl.engine.forks import check_not_forked
 from skdl.engine.forward import Forward
-from skdl.engine.routes import inputs_for, is_stateful, needs_own_kernels
+from skdl.engine.routes import fixed_batch_size, inputs_for, is_stateful, needs_own_kernels
 from skdl.engine.snapshot import Snapshot
 from skdl.engine.variables import view
 from skdl.graph import Graph
@@ -146,12 +146,11 @@ def _keras_forward(model: keras.Model) -> Callable[[Nested], Nested]:
 
 def _required_batch_size(model: keras.Model) -> int | None:
     """None where any size gives the same result."""
-    fixed = next((source.shape[0] for source in getattr(model, "inputs", None) or ()), None)
     own = any(
         not in_keras(type(layer).__module__) or isinstance(layer, keras.layers.Lambda)
         for layer in compat.layers_within(model)
     )
-    return fixed or (_KERAS_BATCH if own or is_stateful(model) else None)
+    return fixed_batch_size(model) or (_KERAS_BATCH if own or is_stateful(model) else None)
 
 
 def _predict_logits(model: keras.Model, x: Nested, batch_size: int | None) -> np.ndarray:

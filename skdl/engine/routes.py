@@ -47,6 +47,12 @@ def is_stateful(model: keras.Model) -> bool:
     return any(getattr(layer, "stateful", False) for layer in compat.layers_within(model))
 
 
+def fixed_batch_size(model: keras.Model) -> int | None:
+    """A stateful network takes batches of one size, and carries each row on in the next batch."""
+    inputs = getattr(model, "inputs", None)
+    return inputs[0].shape[0] if inputs else None
+
+
 def read_for(model: keras.Model, sets: list[Rows]) -> tuple[Reading, list[Rows]]:
     """The model's graph, and the rows with a list of its inputs."""
     reading = read_model(model)

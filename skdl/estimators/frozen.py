@@ -4,11 +4,15 @@ import copyreg
 import io
 import pickle
 import sys
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import partial
 from types import CodeType
 from typing import Any
 
 import cloudpickle
 
+from skdl.aliases import Config
 from skdl.backend import keras
 from skdl.estimators import keras_copies
 
@@ -60,3 +64,28 @@ def thaw(frozen: Frozen) -> Any:
 def thaw_on_call(frozen: Frozen, /, **arguments: Any) -> Any:
     """Stands in for a build function that cannot be loaded, and says why if it is needed."""
     return thaw(frozen)(**arguments)
+
+
+def freeze_attributes(state: Config, names: Iterable[str]) -> Config:
+    """An estimator's state, with these attributes set apart under "_frozen"."""
+    frozen = {}
+    for name in names:
+        # A function that refers to an open file, say, can still be pickled by its name.
+        with suppress(TypeError, pickle.PicklingError):
+            frozen[name] = freeze(state[name])
+    return state | dict.fromkeys(frozen) | {"_frozen": frozen}
+
+
+def thaw_attributes(state: Config, lazy: Collection[str] = ()) -> None:
+    """Put them back. `lazy` names functions that predicting does not need."""
+    frozen = state.pop("_frozen")
+    if not isinstance(frozen, dict):  # in format 1, a ready-made network froze them together
+        state.update(thaw(frozen))
+        return
+    for name, value in frozen.items():
+        try:
+            state[name] = thaw(value)
+        except (ImportError, AttributeError):
+            if name not in lazy:
+                raise
+            state[name] = partial(thaw_on_call, value)

@@ -151,11 +151,11 @@ class StoredNetwork(VersionedEstimator):
             state["_network"] = packed.model
         if "keras" not in sys.modules:
             return state
-        from skdl.estimators.frozen import freeze
+        from skdl.estimators.frozen import freeze_attributes
         from skdl.estimators.keras_copies import keras_objects, own_code
 
-        own = {k: state[k] for k in _MAY_HOLD_CODE if own_code(keras_objects(state.get(k)))}
-        return state | dict.fromkeys(own) | {"_frozen": freeze(own)} if own else state
+        own = [name for name in _MAY_HOLD_CODE if own_code(keras_objects(state.get(name)))]
+        return freeze_attributes(state, own) if own else state
 
     def _with_network_packed(self, state: Config) -> Config:
         from skdl.backend import keras
@@ -178,9 +178,9 @@ class StoredNetwork(VersionedEstimator):
                 if "_built_with" in state:
                     self._built_with[field.name] = as_list(field.default)
         if "_frozen" in state:
-            from skdl.estimators.frozen import thaw
+            from skdl.estimators.frozen import thaw_attributes
 
-            self.__dict__.update(thaw(self.__dict__.pop("_frozen")))
+            thaw_attributes(self.__dict__)
         if model := self.__dict__.pop("_network", None):
             self._packed = _Packed(model, read_shortcuts(model))
             if not self._packed.shortcuts:

@@ -59,3 +59,9 @@ def test_parameters_newer_than_a_pickle_take_their_defaults(name):
 def test_frozen_values_may_name_functions_by_their_former_modules(function):
     former = function.__module__.replace("estimators.", "estimators.wrappers.")
     assert frozen.thaw((None, f"c{former}\n{function.__name__}\n.".encode())) is function
+
+
+def test_attributes_that_format_1_froze_together_are_thawed():
+    state = {"loss": None, "_frozen": frozen.freeze({"loss": abs})}
+    frozen.thaw_attributes(state)
+    assert state == {"loss": abs}

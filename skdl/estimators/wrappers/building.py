@@ -31,12 +31,6 @@ def output_shape(model: keras.Model, layout: Layout) -> Shape:
     return tuple(outputs[0].shape[1:])
 
 
-def fixed_batch_size(model: keras.Model) -> int | None:
-    """A stateful network takes batches of one size, and carries each row on in the next batch."""
-    inputs = getattr(model, "inputs", None)
-    return inputs[0].shape[0] if inputs else None
-
-
 def _zero_row(leaf: str) -> np.ndarray:
     dtype, sizes = leaf.split(":")
     return np.zeros((1, *(int(size) for size in sizes.split(",") if size)), dtype)

@@ -17,6 +17,7 @@ from skdl.engine import Plan, Rows, predict
 from skdl.engine.callbacks import borrowed
 from skdl.engine.data import count_rows, take_batch
 from skdl.engine.inference import keras_predicting
+from skdl.engine.routes import fixed_batch_size
 from skdl.estimators.documentation import with_fit_arguments
 from skdl.estimators.fitting import all_or_nothing
 from skdl.estimators.inputs import (
@@ -30,7 +31,7 @@ from skdl.estimators.inputs import (
 )
 from skdl.estimators.trainable import TrainableEstimator, finite_outputs
 from skdl.estimators.validation_scale import check_same_scale
-from skdl.estimators.wrappers.building import fixed_batch_size, layout_of
+from skdl.estimators.wrappers.building import layout_of
 from skdl.estimators.wrappers.encoders import FeatureEncoder, LabelEncoder, NumberEncoder, as_arrays
 from skdl.estimators.wrappers.options import (
     FitOptions,

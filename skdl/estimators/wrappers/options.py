@@ -8,9 +8,9 @@ from typing import Any
 from skdl.aliases import Config
 from skdl.backend import keras
 from skdl.checks import check_flag, check_integer, check_number, suggest
+from skdl.engine.routes import fixed_batch_size
 from skdl.estimators.parameters import is_auto
 from skdl.estimators.settings import check_verbose
-from skdl.estimators.wrappers.building import fixed_batch_size
 from skdl.estimators.wrappers.names import KERAS_OPTIONS, REMEDIES, Arguments
 
 _KERAS_BATCH_SIZE = 32

@@ -1,9 +1,6 @@
 """How a Keras wrapper is cloned and pickled."""
 
 import inspect
-import pickle
-from contextlib import suppress
-from functools import partial
 from typing import Any, Self
 
 from sklearn.base import clone
@@ -19,7 +16,7 @@ from skdl.engine.serialization import (
     trainable_flags,
 )
 from skdl.estimators import keras_copies
-from skdl.estimators.frozen import freeze, thaw, thaw_on_call
+from skdl.estimators.frozen import freeze, freeze_attributes, thaw, thaw_attributes
 from skdl.storage import VersionedEstimator
 
 _BUILD_FUNCTIONS = ("model", "build_fn")
@@ -67,7 +64,7 @@ class StoredWrapper(VersionedEstimator):
     def __setstate__(self, state: Config) -> None:
         super().__setstate__(state)  # first, as it refuses a later format
         stored = self.__dict__.pop("model_", None)
-        _thaw_code(self.__dict__, lazy=_BUILD_FUNCTIONS if stored else ())
+        thaw_attributes(self.__dict__, lazy=_BUILD_FUNCTIONS if stored else ())
         if stored is None:
             return
         if "config" in stored:
@@ -75,7 +72,7 @@ class StoredWrapper(VersionedEstimator):
             self.model_ = keras_copies.unpack(stored | code)
             return
         builder = object.__new__(type(self))
-        _thaw_code(recipe := dict(state["_recipe"]))
+        thaw_attributes(recipe := dict(state["_recipe"]))
         builder.__dict__.update(recipe)
         model = builder._build()
         if [v.shape for v in model.variables] != [v.shape for v in stored["variables"]]:
@@ -101,20 +98,5 @@ def _cloned(value: Any) -> Any:
 
 
 def _with_code_frozen(state: Config, keep: tuple[str, ...] = ()) -> Config:
-    frozen = {}
-    for name, value in state.items():
-        if not (name.startswith("_") or name in keep or keras_copies.is_plain(value)):
-            # A function that refers to an open file, say, can still be pickled by its name.
-            with suppress(TypeError, pickle.PicklingError):
-                frozen[name] = freeze(value)
-    return {name: None if name in frozen else v for name, v in state.items()} | {"_frozen": frozen}
-
-
-def _thaw_code(state: Config, lazy: tuple[str, ...] = ()) -> None:
-    for name, frozen in state.pop("_frozen").items():
-        try:
-            state[name] = thaw(frozen)
-        except (ImportError, AttributeError):
-            if name not in lazy:
-                raise
-            state[name] = partial(thaw_on_call, frozen)  # predicting does not need it
+    public = [name for name in state if not name.startswith("_") and name not in keep]
+    return freeze_attributes(state, [n for n in public if not keras_copies.is_plain(state[n])])
