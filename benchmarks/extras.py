@@ -179,7 +179,7 @@ def million_rows(contender: str, smoke: bool) -> Figures:
     row = X[:1]
     return figures | {
         "times_as_long": figures["seconds"] / tenth,
-        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000,
+        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6,
         "row_ms": 1000 * statistics.median(seconds(lambda: net.predict(row)) for _ in range(51)),
     }
 

@@ -16,6 +16,8 @@ from skdl.tables import frames
 from skdl.tables.categories import Categories
 from skdl.tables.columns import Column, Numbers, learn_column, to_floats
 
+_MANY_VALUES = 2**24  # for which half the memory matters
+
 
 class TableEncoder(TransformerMixin, VersionedEstimator, auto_wrap_output_keys=None):
     """Turns a pandas or polars frame into numbers, with NaN for those that are missing.
@@ -82,7 +84,10 @@ class TableEncoder(TransformerMixin, VersionedEstimator, auto_wrap_output_keys=N
             return numbers if positions == list(range(X.shape[1])) else numbers[:, positions]
         values = frames.columns_at(X, positions)
         widths = [len(self._columns[at].suffixes) for at in self._others]
-        encoded = np.empty((len(X), len(self._numbers) + sum(widths)))
+        shape = len(X), len(self._numbers) + sum(widths)
+        is_large = shape[0] * shape[1] > _MANY_VALUES and Numbers(lenient=True) not in self._columns
+        single = is_large and all(_survives_float32(values[at]) for at in self._numbers)
+        encoded = np.empty(shape, np.float32 if single else np.float64)
         self._fill_numbers(encoded, values)
         start = len(self._numbers)
         for at, width in zip(self._others, widths, strict=True):
@@ -172,6 +177,15 @@ class TableEncoder(TransformerMixin, VersionedEstimator, auto_wrap_output_keys=N
                 f"{len(self._names)} values in that order; got shape {rows.shape}."
             )
         return pd.DataFrame(rows, columns=self._names)
+
+
+def _survives_float32(values: np.ndarray) -> bool:
+    """Whether its values stay finite and apart, as those of a clock in seconds may not."""
+    if values.dtype.kind not in "biuf":
+        return False
+    sample = np.unique(values[:: len(values) // 1000 + 1])
+    small = not np.fmax.reduce(np.abs(values.astype(np.float64))) > 1e30
+    return small and len(np.unique(sample.astype(np.float32))) > 0.99 * len(sample)
 
 
 def _check_unique(names: list[Hashable]) -> None:

@@ -178,3 +178,10 @@ def test_few_rows_find_the_same_levels_as_many(levels):
 def test_a_column_that_was_empty_in_training_may_hold_anything():
     encoder = TableEncoder().fit(pd.DataFrame({"pool": [None] * 3, "town": list("abc")}))
     assert np.isnan(encoder.transform(pd.DataFrame({"pool": ["good"], "town": ["a"]}))[0, 0])
+
+
+@pytest.mark.parametrize(("shift", "dtype"), [(0, np.float32), (1.7e9, np.float64)])
+def test_a_large_output_is_float32_unless_that_loses_values(monkeypatch, shift, dtype):
+    monkeypatch.setattr("skdl.tables.encoder._MANY_VALUES", 0)
+    frame = FRAME[["town"]].assign(clock=shift + np.arange(ROWS))
+    assert TableEncoder().fit_transform(frame).dtype == dtype
