@@ -47,8 +47,9 @@ def shortcut_of(model: keras.Model) -> Shortcut | None:
     from skdl.engine.inference import portable_reading
     from skdl.engine.variables import view
 
-    reading = portable_reading(model)
-    return reading and Shortcut(reading.graph, [view(weight) for weight in reading.weights])
+    if (reading := portable_reading(model)) is None:
+        return None
+    return Shortcut(reading.graph, [view(weight) for weight in reading.weights])
 
 
 def members_of(packed: Config) -> list[Config]:

@@ -86,7 +86,7 @@ class SpatialNetwork(SupervisedNetwork):
                 f"{type(self).__name__} takes {_IMAGES if self._takes_images else _SERIES}; got "
                 f"rows of shape {shape}. Reshape X, or set input_shape."
             )
-        return (*shape, 1) if len(shape) == 1 else shape
+        return shape + (1,) * (len(shape) == 1)
 
     def _spatial_job(self, X: Features) -> Job:
         return self._job(X, "image" if len(self._shape(X) or ()) == 3 else "series")

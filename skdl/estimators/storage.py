@@ -69,7 +69,7 @@ class _HandedOut:
         estimator._settle()
         with private_random_state():
             model = estimator._in_user_units(estimator._predictor)
-            return vars(estimator).setdefault("model_", model)
+            return estimator.__dict__.setdefault("model_", model)
 
 
 class StoredNetwork(VersionedEstimator):

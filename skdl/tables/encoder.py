@@ -19,7 +19,7 @@ from skdl.tables.columns import Column, Numbers, learn_column, to_floats
 _MANY_VALUES = 2**24  # for which half the memory matters
 
 
-class TableEncoder(TransformerMixin, VersionedEstimator, auto_wrap_output_keys=None):
+class TableEncoder(TransformerMixin, VersionedEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns a pandas or polars frame into numbers, with NaN for those that are missing.
 
     Columns go by name, and any that `fit` did not see are ignored. The columns of numbers come

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from skdl.estimators.defaults.rules import SIZES, Defaults, Job, blend, length, members, nearest
 
 _FEW_CLASSES = 10
-_MANY_TOKENS = 2_000_000  # for which a second convolution takes too long
+_LONG_TEXT = 100  # words, of which the strongest phrase alone says too little
 _DROPOUTS = (0.5, 0.55, 0.6, 0.65, 0.7)
 
 
@@ -31,6 +31,11 @@ VECTORS = Recipe(units=(96,), steps=600, most_epochs=10, learning_rate=0.002)
 
 def _members(job: Job, most: int) -> int:
     return min(members(job.rows * job.row_size, {200_000: 4, 800_000: 2}), most)
+
+
+def _word_share(job: Job, most: float) -> float:
+    """Dropping words helps on sentences, but only slows the learning of long texts."""
+    return round(most * min(max(2 - 2 * job.row_size / _LONG_TEXT, 0), 1), 2)
 
 
 def naive_bayes_share(rows: int) -> float:
@@ -68,17 +73,18 @@ def dense(job: Job) -> Defaults:
 
 def cnn(job: Job) -> Defaults:
     recipe = TOKENS if job.kind == "tokens" else VECTORS
+    tokens = job.rows * job.row_size
+    narrowing = blend(tokens, {500_000: 1, 3_000_000: 0.5})  # for the sake of time
+    fewest = round(recipe.fewest_epochs * blend(tokens, {500_000: 1, 3_000_000: 0.8}))
     return Defaults(
-        units=recipe.units[: 1 if job.rows * job.row_size > _MANY_TOKENS else None],
+        units=tuple(nearest(units * narrowing, SIZES) for units in recipe.units),
         kernel_size=recipe.kernel_size,
         learning_rate=recipe.learning_rate,
         dropout=recipe.dropout,
-        word_share=recipe.word_share,
-        pooling=recipe.pooling,
+        word_share=_word_share(job, recipe.word_share),
+        pooling="both" if job.row_size > _LONG_TEXT else recipe.pooling,
         members=_members(job, recipe.most_members),
-        **length(
-            job, {5000: 32, 20_000: 64}, recipe.steps, recipe.fewest_epochs, recipe.most_epochs
-        ),
+        **length(job, {5000: 32, 20_000: 64}, recipe.steps * narrowing, fewest, recipe.most_epochs),
     )
 
 
@@ -101,7 +107,7 @@ def lstm(job: Job) -> Defaults:
         units=(nearest(units, SIZES),),
         learning_rate=by_tokens(0.006, 0.004),
         dropout=0.5,
-        word_share=0.3,
+        word_share=_word_share(job, 0.3),
         members=_members(job, 2),
         **length(job, batches, by_tokens(2200, 700), round(by_tokens(4, 5)), most=20),
     )
