@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ LATER_FIGURES = ("seconds", "compilations", "start_up_seconds")
 NOT_INHERITED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR")
 
 Figures = dict[str, Any]
+Results = dict[str, dict[str, Figures]]
 Suite = Mapping[str, Mapping[str, Callable[[bool], Figures]]]
 """Measurements by task and contender. Each takes ``smoke``, which asks for a tiny size."""
 
@@ -128,6 +130,32 @@ def run_suite(module: str, suite: Suite, argv: list[str] | None = None) -> int:
             if not options.runs and run["seconds"] >= LONG_RUN_SECONDS:
                 del runs[contender]
     return int(failures > 0)
+
+
+def compare(module: str, sets: Iterable[str], contenders: Iterable[str]) -> Results:
+    """The command line of a comparison, whose `evaluate` takes a set, a contender and a seed."""
+    parser = argparse.ArgumentParser(f"python -m benchmarks.{module}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(sets))
+    parser.add_argument("--contenders", nargs="*", choices=contenders, default=contenders)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--out", type=Path, default=RESULTS / f"{module}.json")
+    options = parser.parse_args()
+    names = select(parser, options.names, sets)
+    for name, seed, contender in product(names, options.seeds, options.contenders):
+        run = in_fresh_process(f"benchmarks.{module}:evaluate", name, contender, seed)
+        store(options.out, name, f"{contender} {seed}", run)
+        figures = {key: value for key, value in run.items() if isinstance(value, float)}
+        print(f"{name} {contender}: {format_figures(figures)}", flush=True)
+    return read_results(options.out)
+
+
+def mean_of(results: Results, contender: str, figure: str) -> dict[str, float]:
+    """For each set of a comparison, over its seeds."""
+    runs = {
+        name: [run[figure] for key, run in entries.items() if key.split()[0] == contender]
+        for name, entries in results.items()
+    }
+    return {name: statistics.mean(found or [float("nan")]) for name, found in runs.items()}
 
 
 def summary(runs: list[Figures]) -> Figures:

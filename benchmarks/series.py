@@ -1,9 +1,7 @@
 """Classifying series at default settings, beside MiniRocket: ``python -m benchmarks.series -h``."""
 
-import argparse
 import statistics
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,13 +47,9 @@ def evaluate(name: str, contender: str, seed: int) -> harness.Figures:
     return {"accuracy": model.score(X_test, y_test), "seconds": seconds} | machine.describe()
 
 
-def as_markdown(results: dict[str, dict[str, harness.Figures]]) -> str:
+def as_markdown(results: harness.Results) -> str:
     def column(contender: str, figure: str) -> list[float]:
-        runs = [
-            [run[figure] for key, run in entries.items() if key.split()[0] == contender]
-            for entries in results.values()
-        ]
-        return [statistics.mean(found or [np.nan]) for found in runs]
+        return list(harness.mean_of(results, contender, figure).values())
 
     scores = np.array([column(contender, "accuracy") for contender in CONTENDERS]).T
     seconds = [statistics.median(column(contender, "seconds")) for contender in CONTENDERS]
@@ -70,24 +64,5 @@ def as_markdown(results: dict[str, dict[str, harness.Figures]]) -> str:
     )
 
 
-def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.series")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SETS))
-    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--out", type=Path, default=harness.RESULTS / "series.json")
-    options = parser.parse_args(argv)
-    for name in harness.select(parser, options.names, SETS):
-        for seed in options.seeds:
-            for contender in options.contenders:
-                run = harness.in_fresh_process("benchmarks.series:evaluate", name, contender, seed)
-                harness.store(options.out, name, f"{contender} {seed}", run)
-                print(
-                    f"{name} {contender}: {run['accuracy']:.3f} in {run['seconds']:.1f} s",
-                    flush=True,
-                )
-    print(as_markdown(harness.read_results(options.out)))
-
-
 if __name__ == "__main__":
-    main()
+    print(as_markdown(harness.compare("series", SETS, CONTENDERS)))

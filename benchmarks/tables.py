@@ -1,11 +1,9 @@
 """Raw tables at default settings, beside boosted trees: ``python -m benchmarks.tables --help``."""
 
-import argparse
 import statistics
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -108,16 +106,9 @@ def mean_ratio(ratios: Iterable[float]) -> float:
     return statistics.geometric_mean(np.clip(list(ratios), 0.7, 1.4))
 
 
-def as_markdown(results: dict[str, dict[str, harness.Figures]]) -> str:
+def as_markdown(results: harness.Results) -> str:
     """Errors as multiples of HistGradientBoosting's."""
-
-    def each(contender: str, figure: str) -> dict[str, float]:
-        runs = {
-            name: [run[figure] for key, run in entries.items() if key.split()[0] == contender]
-            for name, entries in results.items()
-        }
-        return {name: statistics.mean(found or [np.nan]) for name, found in runs.items()}
-
+    each = partial(harness.mean_of, results)
     trees = each("trees", "error")
     ratios = [
         {name: error / trees[name] for name, error in each(contender, "error").items()}
@@ -136,23 +127,5 @@ def as_markdown(results: dict[str, dict[str, harness.Figures]]) -> str:
     return "\n".join(lines)
 
 
-def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.tables")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(TABLES))
-    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--out", type=Path, default=harness.RESULTS / "tables.json")
-    options = parser.parse_args(argv)
-    for name in harness.select(parser, options.names, TABLES):
-        for seed in options.seeds:
-            for contender in options.contenders:
-                run = harness.in_fresh_process("benchmarks.tables:evaluate", name, contender, seed)
-                harness.store(options.out, name, f"{contender} {seed}", run)
-                print(
-                    f"{name} {contender}: {run['error']:.4g} in {run['seconds']:.1f} s", flush=True
-                )
-    print(as_markdown(harness.read_results(options.out)))
-
-
 if __name__ == "__main__":
-    main()
+    print(as_markdown(harness.compare("tables", TABLES, CONTENDERS)))
