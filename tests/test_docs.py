@@ -27,6 +27,7 @@ def on_pages_with(language):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
+@pytest.mark.slow
 @on_pages_with("python")
 def test_code_runs(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)

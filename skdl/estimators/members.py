@@ -32,7 +32,7 @@ def side_by_side(first: Run, others: Sequence[Run], plan: Plan, *, leads: bool =
     if leads:
         progress = first(plan)
         plan = plan if progress.stopped else replace(plan, epochs=progress.epochs)
-        side_by_side(lambda _: progress, others, replace(plan, callbacks=(), saved_model=None))
+        side_by_side(lambda _: progress, others, replace(plan, callbacks=[], saved_model=None))
         return progress
     failed = threading.Event()
 

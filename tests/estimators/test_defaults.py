@@ -37,6 +37,7 @@ def test_tables_of_all_sizes_need_few_programs():
     assert sorted(set(sizes)) == [32, 48, 64, 96, 128]
 
 
+@pytest.mark.slow
 def test_settings_repeat_a_default_fit():
     rows = np.random.default_rng(0).normal(size=(300, 4))
     estimator = skdl.DenseClassifier(random_state=0).fit(rows, rows[:, 0] > 0)

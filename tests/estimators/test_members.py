@@ -93,6 +93,7 @@ def test_a_failure_stops_the_others_and_undoes_the_fit(fitted):
     assert_same_fit(estimator, fitted)
 
 
+@pytest.mark.slow
 def test_auto_steps_back_for_whoever_steers_the_training():
     def count(**parameters):
         return DenseClassifier(units=(4,), **parameters).fit(X[::10], y[::10]).settings_["members"]
@@ -102,11 +103,13 @@ def test_auto_steps_back_for_whoever_steers_the_training():
         count(members=2, callbacks=[keras.callbacks.TerminateOnNaN()])
 
 
+@pytest.mark.slow
 def test_log_odds_where_keras_runs_the_members():
     net = team(members=2, epochs=1, activation=keras.activations.log_sigmoid).fit(X, y)
     assert_allclose(softmax(net.decision_function(X), axis=1), net.predict_proba(X), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_callbacks_that_come_with_a_warm_start_see_one_member():
     epochs = []
     callback = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, _: epochs.append(epoch))

@@ -96,6 +96,7 @@ def test_folds_with_other_categories_share_a_program():
     assert compilations() - before == 1
 
 
+@pytest.mark.slow
 def test_a_large_column_beside_words_is_scaled():
     words = sparse.random_array((400, 600), density=0.01, rng=0)
     rows = sparse.hstack([words, 1e6 * np.abs(X[:, :1])], format="csr")
@@ -120,6 +121,7 @@ def test_the_autoencoder_weighs_raw_columns_alike():
     assert_allclose(rebuilt[:, 0], coder.inverse_transform(coder.transform(frame))[:, 0], atol=1)
 
 
+@pytest.mark.slow
 def test_oversampling_does_not_turn_ids_into_categories():
     frame = FRAME.assign(shop=[f"s{n % 30}" for n in range(400)])
     rows = np.r_[np.arange(400), np.repeat(np.flatnonzero(PRICE > 3), 4)]
@@ -127,6 +129,7 @@ def test_oversampling_does_not_turn_ids_into_categories():
     assert np.ptp(net.predict(frame.iloc[[0] * 400].assign(id=FRAME.id.to_numpy()))) < 1e-5
 
 
+@pytest.mark.slow
 def test_a_wide_frame_of_mostly_zeros_may_have_gaps():
     rows = sparse.random_array((60, 600), density=0.01, rng=0).toarray()
     rows[0, 0] = np.nan

@@ -88,12 +88,14 @@ def test_every_family_takes_token_vectors(net):
         net.predict(token_vectors("another"))
 
 
+@pytest.mark.slow
 def test_held_out_labels_never_weight_the_words():
     bags = sparse.random_array((400, 8000), density=0.005, rng=0, format="csr")
     net = skdl.DenseClassifier(validation_split=0.25, metrics="accuracy", members=1, random_state=0)
     assert max(net.fit(bags, RANDOM.random(400) < 0.5).history_["val_accuracy"]) < 0.7
 
 
+@pytest.mark.slow
 def test_later_training_is_not_outvoted_by_naive_bayes():
     rows, labels = WORDS.transform(TEXTS[:20]), SPAM[:20]
     net = small(skdl.DenseClassifier, plain=False, epochs="auto", members=1).fit(rows, labels)

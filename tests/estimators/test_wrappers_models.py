@@ -303,7 +303,7 @@ def test_a_pickle_keeps_rules_that_were_set_on_a_variable(penalty):
 
 
 def test_a_later_format_is_refused():
-    state = regressor(hiding).__getstate__() | {"_skdl_format": 2}
+    state = regressor(hiding).__getstate__() | {"_skdl_format": 999}
     with pytest.raises(ValueError, match="Upgrade skdl"):
         KerasRegressor().__setstate__(state)
 
