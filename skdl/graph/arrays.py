@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
 
 from skdl.aliases import Tensor
 from skdl.graph.operations.activations import ACTIVATIONS
@@ -42,6 +43,11 @@ class Arrays:
 
     def leaky_relu(self, x: np.ndarray, slope: float) -> np.ndarray:
         return np.where(x < 0, x * slope, x)
+
+    def concatenate(self, parts: list[Tensor], axis: int) -> Tensor:
+        if any(map(sparse.issparse, parts)):
+            return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
+        return np.concatenate(parts, axis=axis)
 
     def where(self, condition: np.ndarray, x: np.ndarray, other: Tensor) -> np.ndarray:
         """A mask often hides nothing."""

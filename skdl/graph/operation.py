@@ -46,6 +46,7 @@ class Packed(Enum):
     """What a value is, when its rows lie end to end without padding or zeros."""
 
     SPARSE = auto()  # the entries of a sparse matrix
+    JOINED = auto()  # those, with dense columns beside them
     IDS = auto()
     VECTORS = auto()  # an input for which Keras would have NaN as padding
     MASK = auto()  # the positions that are not padding

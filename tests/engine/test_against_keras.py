@@ -526,3 +526,29 @@ def test_one_long_text_has_a_recurrent_layer_to_itself(pooling, monkeypatch):
     monkeypatch.setattr("skdl.engine.batches._LONG_ROW", 50)
     texts = ragged([3] * 19 + [0, 90] + [2] * 22)
     compare(rnn(WORDS, None, "lstm", True, pooling, 4), texts, "filled")
+
+
+def stays_packed(model, x):
+    model.compile(adam(), "categorical_crossentropy")
+    session = open_session(model, [Rows(x, Y)], Plan(epochs=1, batch_size=BATCH, seed=0))
+    return session is None or bool(session.steps.layout.packed)
+
+
+def test_a_wide_and_deep_model_keeps_its_input_sparse():
+    def build():
+        wide = keras.Input((200,))
+        parts = [layers.Dense(4, "tanh")(wide), wide, layers.Dense(2)(wide)]
+        return keras.Model(wide, layers.Dense(3, "softmax")(layers.Concatenate()(parts)))
+
+    assert stays_packed(build(), SPARSE)
+    compare(build, SPARSE, "filled")
+
+
+def test_dropout_keeps_its_input_sparse():
+    model = stack((200,), layers.Dropout(0.5, seed=0))
+    assert stays_packed(model, SPARSE)
+    before = model.get_weights()[0]
+    engine.train(model, Rows(SPARSE, Y), Plan(epochs=1, batch_size=64, seed=0))
+    moved = (model.get_weights()[0] != before).any(axis=1)
+    entries = np.bincount(SPARSE.indices, minlength=200)
+    assert not moved[entries == 0].any() and 0.3 < moved[entries == 1].mean() < 0.7

@@ -26,7 +26,16 @@ class Kernels:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return getattr(ops, name)
 
-    def matmul(self, x: Tensor | Entries, kernel: Tensor) -> Tensor:
+    def concatenate(self, parts: list[Tensor], axis: int) -> Tensor:
+        """With sparse rows among them, the parts stay a list, which only `matmul` takes."""
+        has_entries = any(isinstance(part, Entries) for part in parts)
+        return parts if has_entries else ops.concatenate(parts, axis=axis)
+
+    def matmul(self, x: Tensor | Entries | list[Tensor], kernel: Tensor) -> Tensor:
+        if isinstance(x, list):
+            widths = [0 if isinstance(part, Entries) else part.shape[1] for part in x]
+            ends = np.cumsum([width or kernel.shape[0] - sum(widths) for width in widths])
+            return sum(map(self.matmul, x, ops.split(kernel, ends[:-1].tolist())))
         if isinstance(x, Entries):
             return x.packing.sum(ops.take(kernel, x.ids, axis=0) * x.values[:, None])
         if self.has_convolutions:

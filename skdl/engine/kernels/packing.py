@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from skdl.aliases import Tensor
+from skdl.aliases import Shape, Tensor
 from skdl.backend import ops
 
 
@@ -85,3 +85,10 @@ class Entries:
     ids: Tensor
     values: Tensor
     packing: Packing
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self.values.shape)
+
+    def __mul__(self, factors: Tensor) -> "Entries":
+        return replace(self, values=self.values * factors)

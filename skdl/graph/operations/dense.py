@@ -21,7 +21,7 @@ class Product(Operation):
         return call.xp.matmul(*inputs, *call.weights)
 
     def packed(self, inputs: list[Packed | None], masked: bool) -> Packed | None:
-        return None if inputs == [Packed.SPARSE] else position_wise(inputs)
+        return None if inputs[0] in (Packed.SPARSE, Packed.JOINED) else position_wise(inputs)
 
 
 @dataclass(frozen=True)

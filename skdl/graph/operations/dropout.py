@@ -39,6 +39,8 @@ class Dropout(Operation):
         return x * call.keep(0, (x.shape[0], *[1] * (len(x.shape) - 2), x.shape[-1]))
 
     def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
+        if inputs == [Packed.SPARSE] and not self.whole_vectors:
+            return Packed.SPARSE
         return Packed.BLANKED if inputs == [Packed.BLANKED] else position_wise(inputs)
 
 

@@ -74,6 +74,8 @@ class Concatenate(Operation):
 
     def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
         require(self.axis == -1)
+        if [form for form in inputs if form] == [Packed.SPARSE]:
+            return Packed.JOINED
         return Packed.PEAKS if set(inputs) == {Packed.PEAKS} else position_wise(inputs)
 
 
