@@ -36,6 +36,8 @@ def can_compile(model: keras.Model, sets: list[Rows], plan: Plan) -> bool:
         return False
     if vars(model).keys() & set(_OWN_STEPS) or any(map(needs_batches, plan.callbacks)):
         return False
+    if model.activity_regularizer is not None:  # Keras's back ends differ on whether it counts
+        return False
     if not is_known(model.optimizer) or is_stateful(model) or driver.is_placed(model):
         return False
     leaves = keras.tree.flatten([rows.parts for rows in sets])

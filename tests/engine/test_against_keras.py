@@ -516,7 +516,7 @@ def test_an_activity_regularizer_on_the_model_itself():
         model.activity_regularizer = keras.regularizers.L2(0.1)
         return model
 
-    compare(build, TABLE, "exact")
+    compare(build, TABLE, "keras")
 
 
 @pytest.mark.slow
