@@ -79,7 +79,7 @@ class SpatialNetwork(SupervisedNetwork):
                     f"input_shape does not apply to {type(X).__name__}. Leave it at None."
                 )
             is_text = isinstance(X, TokenSequences | TokenVectors)
-            return None if is_text else (int(np.median(X.lengths)), X.shape[2])
+            return None if is_text else (int(np.median(X.lengths)), X.shape[-1])
         shape: Shape = X.shape[1:] if wanted is None else _reshaped(X.shape[1:], wanted)
         if len(shape) > 2 + self._takes_images:
             raise ValueError(
