@@ -21,6 +21,8 @@ def prepare_back_ends() -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     # XLA leaves AVX-512 unused unless asked. Other processors ignore this.
     _add_flag("XLA_FLAGS", "xla_cpu_prefer_vector_width", "512")
+    # Unrolled kernels take up to twice as long to compile, and run slower too.
+    _add_flag("XLA_FLAGS", "xla_backend_extra_options", "xla_cpu_disable_loop_unrolling")
     _add_flag("TF_XLA_FLAGS", "tf_xla_persistent_cache_directory", XLA_SCRATCH)
     # joblib and Dask give each worker its share of the cores through OpenMP's variable.
     if os.environ.get("OMP_NUM_THREADS", "").isdigit():
