@@ -1,6 +1,7 @@
 """The variables that the back ends read once, and the folder in which skdl keeps what it made."""
 
 import os
+import platform
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -24,6 +25,9 @@ def prepare_back_ends() -> None:
     # Unrolled kernels take up to twice as long to compile, and run slower too.
     _add_flag("XLA_FLAGS", "xla_backend_extra_options", "xla_cpu_disable_loop_unrolling")
     _add_flag("TF_XLA_FLAGS", "tf_xla_persistent_cache_directory", XLA_SCRATCH)
+    # Off by default without AVX-512, though its convolutions are far faster there too.
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     # joblib and Dask give each worker its share of the cores through OpenMP's variable.
     if os.environ.get("OMP_NUM_THREADS", "").isdigit():
         for variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "PJRT_NPROC"):
