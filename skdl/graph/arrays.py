@@ -81,15 +81,25 @@ class Arrays:
 
     def recur(self, layer: Recurrent, cell: Cell, x: np.ndarray, mask: Tensor, _: None) -> Tensor:
         (rows, length, channels), units = x.shape, len(cell.recurrent)
-        weights = np.vstack([cell.recurrent, cell.kernel, cell.bias]).T
+        weights = np.concatenate([cell.recurrent, cell.kernel, cell.bias[None]]).T
         # A row's values stand in a column, so that each gate is one stretch of memory.
         x, inputs = x.transpose(1, 2, 0), np.ones((units + channels + 1, rows), np.float32)
+        recalled, fresh = inputs[:units], inputs[units:-1]
+        sums = np.empty((cell.gates * units, rows), np.float32)
+        gates = list(sums.reshape(cell.gates, units, rows))
+        gains = np.array(cell.gains, np.float32).repeat(units * rows).reshape(-1, rows)
+        offsets = 1 - gains
         state = [np.zeros((units, rows), np.float32)] * cell.states
         outputs = np.empty((rows, length if layer.sequences else 0, units), np.float32)
         has_padding = [False] * length if mask is None else ~mask.all(axis=0)
         for at in reversed(range(length)) if layer.backwards else range(length):
-            inputs[:units], inputs[units:-1] = state[0], x[at]
-            later = cell.advance((weights @ inputs).reshape(cell.gates, units, rows), *state)
+            recalled[...], fresh[...] = state[0], x[at]
+            if cell.gains:
+                np.tanh(weights.dot(inputs, sums), sums)
+                np.add(np.multiply(sums, gains, sums), offsets, sums)
+            else:  # the state may be a view of these
+                gates = list((weights @ inputs).reshape(cell.gates, units, rows))
+            later = cell.advance(gates, *state)
             if has_padding[at]:
                 later = [np.where(mask[:, at], *pair) for pair in zip(later, state, strict=True)]
             state = later

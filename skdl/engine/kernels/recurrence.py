@@ -118,8 +118,11 @@ def _scan(
     factors = _factors(cell.keep_state, rows)
     window = partial(driver.window, size=size)
 
-    def advance(start: Tensor, gates: Tensor, *state: Tensor) -> list[Tensor]:
-        later = cell.advance(ops.split(gates, cell.gates, axis=1), *state)
+    def advance(start: Tensor, *inputs: Tensor) -> list[Tensor]:
+        gates, state = inputs[: cell.gates], inputs[cell.gates :]
+        if cell.gains:
+            gates = tuple(x * gain + (1 - gain) for x, gain in zip(gates, cell.gains, strict=True))
+        later = cell.advance(gates, *state)
         if mask is None:
             return later
         return [ops.where(window(mask, start), *pair) for pair in zip(later, state, strict=True)]
@@ -138,16 +141,17 @@ def _scan(
     def alive(step: Tensor) -> tuple[Tensor, Tensor]:
         return (lengths > step)[:, None], ops.sum(ops.cast(lengths > step, "int32"))
 
+    # Each gate has an array of its own, as XLA does not vectorize a kernel that slices a window.
     @ops.custom_gradient
     def loop(projected: Tensor, recurrent: Tensor) -> Nested:
         def forward(step: Tensor, carry: Nested) -> Nested:
-            start, state, (gates, outputs, *earlier) = carry
+            start, state, arrays = carry
             active, count = alive(step)
             recalled = _project(state[0], recurrent, [window(each, start) for each in factors])
-            gate = window(projected, start) + recalled
-            later = advance(start, gate, *state)
-            output = ops.where(active, later[0], 0.0)
-            blocks = zip([gates, outputs, *earlier], [gate, output, *state], strict=True)
+            sums = window(projected, start) + recalled
+            gates = ops.split(ops.tanh(sums) if cell.gains else sums, cell.gates, axis=1)
+            later = advance(start, *gates, *state)
+            blocks = zip(arrays, [ops.where(active, later[0], 0.0), *gates, *state], strict=True)
             written = [write(array, start, new) for array, new in blocks]
             return start + count, carried(step, later), written
 
@@ -158,9 +162,12 @@ def _scan(
             wanted = carried(step, wanted)
             start = end - count
             wanted = [wanted[0] + window(upstream, start), *wanted[1:]]
-            inputs = [window(array, start) for array in (gates, *earlier)]
-            slope, *wanted = driver.pull_back(partial(advance, start), inputs, wanted)
-            slope = ops.where(active, slope, 0.0)
+            inputs = [window(array, start) for array in kept]
+            found = driver.pull_back(partial(advance, start), inputs, wanted)
+            by_gate, wanted = found[: cell.gates], found[cell.gates :]
+            if cell.gains:
+                by_gate = [s * (1 - ops.square(g)) for s, g in zip(by_gate, inputs, strict=False)]
+            slope = ops.concatenate([ops.where(active, each, 0.0) for each in by_gate], axis=1)
             for gate, part in enumerate(ops.split(slope, len(parts), axis=1)):
                 back = ops.matmul(part, parts[gate])
                 wanted[0] = wanted[0] + (back * window(factors[gate], start) if factors else back)
@@ -168,20 +175,17 @@ def _scan(
             return start, wanted, write(slopes, start, slope + window(slopes, start))
 
         def gradient(upstream: Tensor) -> Nested:
-            inputs = [earlier[0] * factor for factor in factors] or earlier[:1]
+            inputs = [kept[cell.gates] * factor for factor in factors] or [kept[cell.gates]]
             parts = ops.split(ops.transpose(recurrent), len(inputs), axis=0)
             body = partial(backward, upstream=upstream, parts=parts)
-            *_, slopes = ops.fori_loop(0, lengths[0], body, (end, rest, ops.zeros_like(gates)))
+            *_, slopes = ops.fori_loop(0, lengths[0], body, (end, rest, ops.zeros_like(projected)))
             sums = map(sum_over_rows, inputs, ops.split(slopes, len(inputs), axis=1))
             return slopes, ops.concatenate(list(sums), axis=1)
 
         rest = [ops.zeros((size, units))] * cell.states
-        arrays = [ops.zeros_like(projected)]
-        arrays += [ops.zeros((projected.shape[0], units))] * (1 + cell.states)
+        arrays = [ops.zeros((projected.shape[0], units))] * (1 + cell.gates + cell.states)
         origin = ops.convert_to_tensor(0, "int32")
-        end, _, (gates, outputs, *earlier) = ops.fori_loop(
-            0, lengths[0], forward, (origin, rest, arrays)
-        )
+        end, _, (outputs, *kept) = ops.fori_loop(0, lengths[0], forward, (origin, rest, arrays))
         return outputs, gradient
 
     projected = _project(entries, cell.kernel, _factors(cell.keep_input, rows))

@@ -46,6 +46,8 @@ class Cell:
     bias: Tensor
     gates: int
     states: int
+    # If given, one for each gate, which the loop makes `gain * tanh(sum) + 1 - gain`.
+    gains: tuple[float, ...]
     # Takes the list of gates, then the states. Returns the next states, the output first.
     advance: Callable[..., list[Tensor]]
     # Dropout's factors as (rows, gates or one, channels), which hold for all steps. Or None.
@@ -81,13 +83,19 @@ class Recurrent(Operation):
     def _cell(self, call: Call, x: Tensor) -> Cell:
         xp, (kernel, recurrent, bias) = call.xp, call.weights
         activate, squash = xp.activation(self.activation), xp.gate_activation(self.gate_activation)
+        propose, gains = activate, tuple[float, ...]()
+        if (self.kind, self.activation, self.gate_activation) == ("LSTM", "tanh", "sigmoid"):
+            # sigmoid(x) = (tanh(x / 2) + 1) / 2, so one tanh serves all four gates.
+            gains, propose = (0.5, 0.5, 1.0, 0.5), xp.activation("linear")
+            squash, factors = propose, np.array(gains, np.float32).repeat(recurrent.shape[0])
+            kernel, recurrent, bias = kernel * factors, recurrent * factors, bias * factors
 
         def simple(gates: list[Tensor], _: Tensor) -> list[Tensor]:
             return [activate(gates[0])]
 
         def lstm(gates: list[Tensor], _: Tensor, memory: Tensor) -> list[Tensor]:
             admit, keep, candidate, emit = gates
-            memory = squash(keep) * memory + squash(admit) * activate(candidate)
+            memory = squash(keep) * memory + squash(admit) * propose(candidate)
             return [squash(emit) * activate(memory), memory]
 
         def gru(gates: list[Tensor], output: Tensor) -> list[Tensor]:
@@ -114,7 +122,7 @@ class Recurrent(Operation):
                 (1, self.drops_state, recurrent),
             ]
         )
-        return Cell(kernel, recurrent, bias, gates, states, advance, keep_input, keep_state)
+        return Cell(kernel, recurrent, bias, gates, states, gains, advance, keep_input, keep_state)
 
 
 def _widen(xp: Any, weight: Tensor, gap: int) -> Tensor:
