@@ -1,10 +1,10 @@
 """NumPy as the array namespace of the operations."""
 
 from collections.abc import Callable
+from operator import mul
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
 from skdl.aliases import Tensor
@@ -73,11 +73,18 @@ class Arrays:
         return padded
 
     def patches(self, window: Windowed, padded: np.ndarray) -> np.ndarray:
-        axes = range(1, padded.ndim - 1)
-        views = sliding_window_view(padded, window.spans, tuple(axes))  # type: ignore[call-overload]
-        steps = (1, *window.strides, 1, *window.dilation)
-        views = np.moveaxis(views[tuple(slice(None, None, step) for step in steps)], axes.stop, -1)
-        return np.ascontiguousarray(views).reshape(*views.shape[: axes.stop], -1)
+        """`sliding_window_view` takes longer than the product does for one row."""
+        padded = np.ascontiguousarray(padded)
+        (rows, *lengths, channels), (row_step, *steps, last) = padded.shape, padded.strides
+        axes = zip(lengths, window.spans, window.strides, strict=True)
+        places = [(length - span) // stride + 1 for length, span, stride in axes]
+        strides = map(mul, steps * 2, (*window.strides, *window.dilation))
+        shape = rows, *places, *window.size, channels
+        views = np.ndarray(shape, padded.dtype, padded, strides=(row_step, *strides, last))
+        return np.ascontiguousarray(views).reshape(rows, *places, -1)
+
+    def unstack(self, x: np.ndarray, axis: int) -> list[np.ndarray]:
+        return [x[(*[slice(None)] * axis, at)] for at in range(x.shape[axis])]
 
     def recur(self, layer: Recurrent, cell: Cell, x: np.ndarray, mask: Tensor, _: None) -> Tensor:
         (rows, length, channels), units = x.shape, len(cell.recurrent)

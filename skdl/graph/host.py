@@ -18,12 +18,14 @@ from skdl.graph.operations.embedding import check_all_ids
 from skdl.graph.operations.recurrent import Recurrent
 from skdl.graph.rows import Ragged, take
 from skdl.graph.structure import Graph, Node
+from skdl.graph.threads import for_each
 
 # Products that take NumPy about as long as a program takes to compile.
 MUCH_WORK = 2**33
 _CACHED_VALUES = 2**17
 # A loop over time uses only one step's values at once, and pays for each block.
 _RECURRENT_VALUES = 2**20
+_GATE_VALUES, _FEWEST_LANES = 2**16, 128
 _MOST_VALUES = 2**23
 _PROBED_WORDS = 4
 _ARRAYS, _IN_PLACE = Arrays(), InPlace()
@@ -54,20 +56,22 @@ def run_on_host(
         ]
         return graph.run(inputs, compute)
 
-    room, overwriting = 1.0, set[int]()
-    if rows > 1:  # one row shows how many values the widest step holds for each
-        length = _PROBED_WORDS if any(texts) else 1
-        values = run(replace(graph, outputs=tuple(range(len(graph.nodes)))), slice(1), length)
-        room = _budget(graph, weights) * length / max(map(np.size, values))
-        overwriting = _may_overwrite(graph)
-    outputs: list[np.ndarray] = []
-    for place, length in _places(rows, lengths, room):
-        found = run(graph, place, length)
-        if isinstance(place, slice) and place.stop >= rows and not outputs:
-            return [np.array(part) for part in found]  # one may be the caller's own array
-        outputs = outputs or [np.empty((rows, *part.shape[1:]), part.dtype) for part in found]
-        for whole, part in zip(outputs, found, strict=True):
-            whole[place] = part
+    overwriting: set[int] = set()
+    if rows <= 1:
+        found = run(graph, slice(1), 1 if lengths is None else int(lengths.max(initial=1)))
+        return list(map(np.array, found))  # one may be the caller's own array
+    # One row shows how many values the widest step holds for each.
+    length = _PROBED_WORDS if any(texts) else 1
+    values = run(replace(graph, outputs=tuple(range(len(graph.nodes)))), slice(1), length)
+    room = _budget(graph, weights) * length / max(map(np.size, values))
+    overwriting = _may_overwrite(graph)
+    outputs = [np.empty((rows, *values[n].shape[1:]), values[n].dtype) for n in graph.outputs]
+
+    def fill(block: tuple[slice | np.ndarray, int]) -> None:
+        for whole, part in zip(outputs, run(graph, *block), strict=True):
+            whole[block[0]] = part
+
+    for_each(fill, list(_places(rows, lengths, room, _most_rows(graph, weights, rows))))
     return outputs
 
 
@@ -112,18 +116,26 @@ def _budget(graph: Graph, weights: Sequence[np.ndarray]) -> int:
     return min(max([_CACHED_VALUES, *(2 * weights[n].size for n in kernels)]), _MOST_VALUES)
 
 
+def _most_rows(graph: Graph, weights: Sequence[np.ndarray], rows: int) -> int:
+    """So many that one step's gates stay in the cache."""
+    loops = [node for node in graph.nodes if isinstance(node.operation, Recurrent)]
+    fitting = (_GATE_VALUES // weights[node.weights[0]].shape[1] for node in loops)
+    return max(min(fitting, default=rows), _FEWEST_LANES)
+
+
 def _places(
-    rows: int, lengths: np.ndarray | None, room: float
+    rows: int, lengths: np.ndarray | None, room: float, most_rows: int
 ) -> Iterator[tuple[slice | np.ndarray, int]]:
     """Blocks of `room` rows, or of as many words. Texts go by length, so little is padding."""
     if lengths is None:
-        size = max(int(room), 1)
+        size = min(max(int(room), 1), most_rows)
         yield from ((slice(start, start + size), 1) for start in range(0, rows, size))
         return
     order = np.argsort(lengths, kind="stable")
     ordered, stop = lengths[order], rows
     while stop:
         longest = int(ordered[stop - 1])
-        start = max(stop - max(int(room / longest), 1), int(ordered.searchsorted(longest // 2)))
+        size = min(max(int(room / longest), 1), most_rows)
+        start = max(stop - size, int(ordered.searchsorted(longest // 2)))
         yield order[start:stop], longest
         stop = start

@@ -81,6 +81,15 @@ class Graph:
 
     def packed_values(self, source: int, form: Packed) -> dict[int, Packed] | None:
         """The values that are packed if this input is, or None if that would change the result."""
+        if (source, form) not in self._packings:
+            self._packings[source, form] = self._follow_packing(source, form)
+        return self._packings[source, form]
+
+    @cached_property
+    def _packings(self) -> dict[tuple[int, Packed], dict[int, Packed] | None]:
+        return {}
+
+    def _follow_packing(self, source: int, form: Packed) -> dict[int, Packed] | None:
         forms = {source: form}
         paces: dict[int, tuple[int, ...]] = {source: ()}  # how each was coarsened
         for number, node in enumerate(self.nodes):
