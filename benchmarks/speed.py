@@ -29,6 +29,10 @@ SUITE: Suite = {
         c: partial(time_training, "sentences-epochs", c)
         for c in ("skdl-memory", "skdl", "scikeras-tf")
     },
+    **{
+        f"all-cores-{name}": {c: partial(time_training, name, c, n_jobs=-1) for c in entrants(name)}
+        for name in ("text-lstm", "series-lstm")
+    },
     "random-search": {c: partial(time_random_search, c) for c in ("skdl", "skdl-jax", "mlp")},
     **{
         f"own-model-{subject}": {

@@ -21,6 +21,8 @@ from skdl.graph.rows import Ragged, take
 
 _MAX_STEPS = 512
 _LONG_ROW = 4096
+# From here on, unused entries cost more than a second program for the fullest batches does.
+_MANY_ENTRIES = 8192
 _CPU_CHUNK_BYTES = 2**22
 _GPU_CHUNK_BYTES = 2**26
 
@@ -103,8 +105,11 @@ def usual_capacity(source: Ragged, index: np.ndarray, size: int) -> int:
     """Entries that hold nearly every shuffled batch. A few huge rows do not raise it."""
     lengths = source.lengths(index)
     typical = np.minimum(lengths, 4 * np.quantile(lengths, 0.99))
-    likely = size * typical.mean() + (4.5 * math.sqrt(size) + 2) * typical.std()
-    capacity = min(likely, np.sort(typical)[-size:].sum())
+    usual, spread = size * typical.mean(), math.sqrt(size) * typical.std()
+    most = np.sort(typical)[-size:].sum()
+    capacity = min(usual + 4.5 * spread + 2 * typical.std(), most)
+    if source.form is not Packed.SPARSE and usual > _MANY_ENTRIES:
+        return bucket(min(usual + 1.5 * spread, most), 8)
     if source.form is not Packed.SPARSE:
         return bucket(max(capacity, 256), 4)
     # An unused entry of a sparse matrix costs far less than an unused token.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from skdl.aliases import Shape, Tensor
 from skdl.backend import ops
+from skdl.engine.drivers import driver
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,11 @@ class Packing:
         return ops.segment_sum(values, self.rows, self.size + 1)[: self.size]
 
     def mean(self, values: Tensor) -> Tensor:
-        return self.sum(values) / ops.cast(ops.maximum(self.lengths(), 1), values.dtype)[:, None]
+        @ops.custom_gradient
+        def total(values: Tensor) -> Tensor:
+            return self.sum(values), self._lay_out
+
+        return total(values) / ops.cast(ops.maximum(self.lengths(), 1), values.dtype)[:, None]
 
     def max(self, values: Tensor) -> Tensor:
         """Each row's maximum, or zero for an empty row. Ties share the gradient, as in Keras."""
@@ -69,13 +74,17 @@ class Packing:
             top = ops.segment_max(values, self.rows, self.size + 1)
 
             def gradient(upstream: Tensor) -> Tensor:
-                wins = ops.cast(values == ops.take(top, self.rows, axis=0), values.dtype)
-                shares = ops.pad(upstream / ops.maximum(self.sum(wins), 1.0), [(0, 1), (0, 0)])
-                return wins * ops.take(shares, self.rows, axis=0)
+                wins = ops.cast(values == self._lay_out(top), values.dtype)
+                return wins * self._lay_out(upstream / ops.maximum(self.sum(wins), 1.0))
 
             return ops.where(self.lengths()[:, None] > 0, top[: self.size], 0.0), gradient
 
         return pool(values)
+
+    def _lay_out(self, by_row: Tensor) -> Tensor:
+        """For each entry, its row's vector or zeros. Merged into its use, it is not vectorized."""
+        padded = ops.pad(by_row[: self.size], [(0, 1), (0, 0)])
+        return driver.materialize(ops.take(driver.materialize(padded), self.rows, axis=0))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from skdl.engine.drivers import driver
 
 # Shorter sums are never split.
 _LONG_SUM = 129
+_MANY_ROWS, _BLOCK = 8192, 512
 
 
 def matmul(values: Tensor, kernel: Tensor) -> Tensor:
@@ -32,5 +33,9 @@ def sum_over_rows(left: Tensor, right: Tensor) -> Tensor:
     if not driver.on_cpu():
         return ops.matmul(ops.transpose(left), right)
     if left.shape[1] > right.shape[1]:
-        return ops.transpose(driver.materialize(sum_over_rows(right, left)))
-    return ops.matmul(driver.materialize(ops.transpose(left)), right)
+        return driver.materialize(ops.transpose(driver.materialize(sum_over_rows(right, left))))
+    if left.shape[0] < _MANY_ROWS or left.shape[0] % _BLOCK or left.shape[1] > _BLOCK:
+        return ops.matmul(driver.materialize(ops.transpose(left)), right)
+    # Threads can share the blocks, and each block stays in the cache.
+    left, right = (ops.reshape(each, (-1, _BLOCK, each.shape[1])) for each in (left, right))
+    return ops.sum(ops.matmul(driver.materialize(ops.swapaxes(left, 1, 2)), right), axis=0)
