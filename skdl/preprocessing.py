@@ -21,13 +21,42 @@ from skdl.unequal import listed_series
 _CHUNK_VALUES = 2**18
 
 
-class ChannelScaler(OneToOneFeatureMixin, TransformerMixin, VersionedEstimator):
+class _Framed(OneToOneFeatureMixin, TransformerMixin):
+    """scikit-learn wraps this `transform`, to give the kind of frame that `set_output` names."""
+
+    def transform(self, X: Any, scaled: np.ndarray) -> Features:
+        return scaled
+
+
+class _FramesOnlyTables:
+    """Series and images fit in no frame. This is no transformer, so its methods are not wrapped."""
+
+    n_features_in_: int
+    fit: Callable[..., Any]
+    _scaled: Callable[..., Features]
+
+    def transform(self, X: Any) -> Features:
+        """Return a scaled copy of `X`, in the same shape."""
+        scaled = self._scaled(X)
+        is_table = scaled.shape[1:] == (self.n_features_in_,)
+        return super().transform(X, scaled) if is_table else scaled  # type: ignore[misc]
+
+    def fit_transform(self, X: Any, y: Any = None) -> Features:
+        """Fit on `X`, and return a scaled copy of it."""
+        return self.fit(X, y).transform(X)
+
+
+class ChannelScaler(_FramesOnlyTables, _Framed, VersionedEstimator):  # type: ignore[misc]
     """Apply a scikit-learn scaler to each channel of an array.
 
     The channels are the last axis: the columns of a table, the variables of
     ``(n, time, channels)``, the colours of ``(n, height, width, channels)``. All other axes are
     pooled, and may have other lengths after `fit`. NaN is ignored in `fit`. Series of unequal
-    length may be a list of arrays, and come back as `VectorSequences`.
+    length may be a list of arrays, and come back as `VectorSequences`. `set_output` applies to
+    tables only.
+
+    To `fit`, a list of 1-D rows of one length is a table; give series that may all be of one length
+    the shape ``(time, 1)``. Later calls read such rows as `fit` read its own.
 
     The result is float32 for float32 and for narrow types such as uint8, and otherwise float64.
 
@@ -48,6 +77,10 @@ class ChannelScaler(OneToOneFeatureMixin, TransformerMixin, VersionedEstimator):
         The column names, if `X` had string names.
     """
 
+    # What `fit` saw. Older pickles do not say.
+    _fitted_ndim: int | None = None
+    _of_series = False
+
     def __init__(self, scaler: Any = None, *, fill_nan: bool = False) -> None:
         self.scaler = scaler
         self.fill_nan = fill_nan
@@ -66,33 +99,59 @@ class ChannelScaler(OneToOneFeatureMixin, TransformerMixin, VersionedEstimator):
             scaler.fit(_table(values))
         validate_data(self, X if values.ndim == 2 else _first_row(values), skip_check_array=True)
         self.scaler_, self._of_series = scaler, series is not None
+        self._fitted_ndim = values.ndim
         return self
 
-    def transform(self, X: Any) -> Features:
-        """Return a scaled copy of `X`, in the same shape."""
+    def _scaled(self, X: Any) -> Features:
         check_is_fitted(self)
-        series = self._as_series(X)
-        values = self._as_array(X if series is None else series.values[:, None])
+        X = self._as_fitted(X)
+        values, restore = self._unpack(X)
         table = X if values.ndim == 2 else _first_row(values)
         validate_data(self, table, skip_check_array=True, reset=False)
         scaled = _apply(self.scaler_.transform, values, check_flag("fill_nan", self.fill_nan))
-        return scaled if series is None else replace(series, values=scaled[:, 0])
+        return restore(scaled)
 
     def inverse_transform(self, X: Any) -> Features:
         """Return a copy of the scaled `X` in the original units."""
         check_is_fitted(self)
-        if (series := self._as_series(X)) is not None:
-            return replace(series, values=self.inverse_transform(series.values))
-        values = self._as_array(X)
+        values, restore = self._unpack(self._as_fitted(X))
         if values.shape[-1] != self.n_features_in_:
             raise ValueError(
                 f"X has {values.shape[-1]} channels on its last axis, but ChannelScaler was "
                 f"fitted on {self.n_features_in_}."
             )
-        return _apply(self.scaler_.inverse_transform, values, fill_nan=False)
+        return restore(_apply(self.scaler_.inverse_transform, values, fill_nan=False))
 
-    def _as_series(self, X: Any) -> VectorSequences | None:
-        return listed_series(X, equal_too=getattr(self, "_of_series", False))
+    @property
+    def _of_single_series(self) -> bool:
+        return self._fitted_ndim == 3 and self.n_features_in_ == 1
+
+    def _as_fitted(self, X: Any) -> Any:
+        """A list of 1-D rows can be a table or series, so it is read as `fit` read its own X."""
+        flat = isinstance(X, list | tuple) and len(X) > 0 and np.ndim(X[0]) == 1 and len(X[0]) > 1
+        series = listed_series(X, equal_too=self._of_series or (flat and self._of_single_series))
+        if series is None:
+            return X
+        columns = self.n_features_in_
+        if self._fitted_ndim != 2 or series.shape[2] != 1 or columns == 1:
+            return series
+        if (wrong := np.flatnonzero(series.lengths != columns)).size:
+            raise ValueError(
+                f"Row {wrong[0]} of X has {series.lengths[wrong[0]]} values, but ChannelScaler "
+                f"was fitted on rows of one length, and took them for a table of {columns} "
+                "columns. If they are series, give each the shape (time, 1), in fit too: "
+                "[row[:, None] for row in X]."
+            )
+        return series.values.reshape(-1, columns)
+
+    def _unpack(self, X: Any) -> tuple[np.ndarray, Callable[[np.ndarray], Features]]:
+        """An array with the channels last, and the way from such an array back to X's form."""
+        if isinstance(X, VectorSequences):
+            return self._as_array(X.values[:, None]), lambda new: replace(X, values=new[:, 0])
+        values = self._as_array(X)
+        if self._of_single_series and values.ndim == 2:
+            return values[..., None], lambda new: new[..., 0]
+        return values, lambda new: new
 
     def _new_scaler(self) -> Any:
         if self.scaler is None:

@@ -101,6 +101,44 @@ def test_three_axes_under_a_global_pandas_setting():
         assert scaler.fit_transform(channels(4, 5)).shape == (4, 5, 3)
 
 
+SERIES = [np.arange(length, dtype=float) for length in (4, 6, 5)]
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_only_tables_become_frames(library):
+    frame = pytest.importorskip(library).DataFrame
+    expected = ChannelScaler().fit_transform(SERIES)
+    with config_context(transform_output=library):
+        assert_array_equal(ChannelScaler().fit_transform(SERIES).values, expected.values)
+        assert_array_equal(ChannelScaler().fit(SERIES).transform(SERIES[:1])[0], expected[0])
+        assert ChannelScaler().fit_transform(channels(4, 5)).shape == (4, 5, 3)
+        assert isinstance(ChannelScaler().fit_transform(channels(4)), frame)
+    pipeline = make_pipeline(ChannelScaler()).set_output(transform=library)
+    assert_array_equal(pipeline.fit_transform(SERIES).values, expected.values)
+    assert isinstance(pipeline.fit_transform(channels(4)), frame)
+
+
+@pytest.mark.parametrize("training", [SERIES, [row[:4, None] for row in SERIES]])
+def test_after_a_fit_on_series_rows_of_one_length_are_series(training):
+    scaler, steps = ChannelScaler().fit(training), np.concatenate(training)
+    rows = np.array([[1.0, 2, 3], [7, 8, 9]])
+    expected = (rows - steps.mean()) / steps.std()
+    assert_allclose(scaler.transform(list(rows)).padded()[..., 0], expected)
+    assert_allclose(scaler.transform(rows), expected)
+    assert_allclose(scaler.inverse_transform(expected), rows)
+    assert_allclose(scaler.inverse_transform(list(expected))[1][:, 0], rows[1])
+
+
+def test_after_a_fit_on_a_table_rows_are_never_series():
+    rows = list(channels(9))
+    scaler, expected = ChannelScaler().fit(rows), StandardScaler().fit_transform(rows)
+    assert_array_equal(scaler.transform(rows), expected)
+    assert_array_equal(scaler.transform(pd.Series(rows)), expected)
+    with pytest.raises(ValueError, match=r"Row 1 of X has 2 values.*table of 3.*\(time, 1\)"):
+        scaler.transform([np.ones(3), np.ones(2)])
+    assert_array_equal(scaler.transform([np.array(rows), np.array(rows[:2])])[1], expected[:2])
+
+
 def test_a_failed_fit_keeps_the_last_one():
     frame = pd.DataFrame(channels(9), columns=list("abc"))
     scaler = ChannelScaler().fit(frame)
