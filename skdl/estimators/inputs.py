@@ -21,6 +21,12 @@ _TEXT_REMEDY = (
     "GloveVectorizer or TfidfVectorizer before it for text. A dense network also takes a "
     "DataFrame with strings, unless plain=True."
 )
+_ARRAY_REMEDY = (
+    "X is a NumPy array with strings, but a dense network takes strings only in a DataFrame, and "
+    "not with plain=True. BaggingClassifier, BaggingRegressor and the like turn a DataFrame into "
+    "such an array. Put an encoder such as OneHotEncoder or TfidfVectorizer before them, or give "
+    "the DataFrame to the network itself, whose `members` make an ensemble."
+)
 
 
 @dataclass(frozen=True)
@@ -168,7 +174,10 @@ def _check_numbers(estimator: BaseEstimator, X: Any, reset: bool, gaps: bool) ->
     except ValueError as error:
         cause = str(error).partition("\n")[0]  # later lines may list the user's column names
         if "strings" in cause or "convert string" in cause or _starts_with_text(X):
-            raise ValueError(_TEXT_REMEDY) from error
+            is_table = isinstance(X, np.ndarray) and X.ndim == 2
+            raise ValueError(_ARRAY_REMEDY if is_table else _TEXT_REMEDY) from error
+        if "with a sequence" in cause:
+            raise ValueError(_nested_remedy(type(estimator).__name__, X)) from error
         if "infinity" in cause:
             raise ValueError(f"{error} Clip those values, or impute them as missing.") from error
         raise
@@ -180,6 +189,23 @@ def _check_numbers(estimator: BaseEstimator, X: Any, reset: bool, gaps: bool) ->
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def _nested_remedy(name: str, X: Any) -> str:
+    """Why NumPy found a sequence in X where it needed a number."""
+    rows = X if len(getattr(X, "shape", ())) < 2 else ()
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    for at, length in enumerate(lengths):
+        if length != lengths[0]:
+            return (
+                f"X has rows of unequal length, which this {name} does not take: row 0 has "
+                f"{lengths[0]} values and row {at} has {length}. Pad or cut them to one length. "
+                "For series of any length, use a CNN or LSTM estimator without input_shape."
+            )
+    return (
+        f"X holds arrays or lists where {name} needs single numbers. Give all rows one shape, and "
+        "join them into one array, as np.stack does."
+    )
 
 
 def _is_as_fitted(estimator: BaseEstimator, X: Any) -> bool:

@@ -3,7 +3,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from skdl import Autoencoder, CNNClassifier, LSTMClassifier, TokenSequences
 from tests.estimators.samples import TOKENS, X, assert_same_fit, classifier, outputs, small, y
@@ -103,6 +107,9 @@ def with_value(value):
         (pd.DataFrame(with_value("red")).astype(str).astype("category"), "strings"),
         (pd.concat([pd.DataFrame(X[:, :3]), pd.Series(y, dtype="M8[s]", name=3)], axis=1), "dates"),
         (X[:0], "0 sample"),
+        ([*X[:89], X[89, :3]], "unequal length.*row 0 has 4 values and row 89 has 3.*Pad.*LSTM"),
+        (pd.Series([[1, 2], *X[1:].tolist()]), "unequal length.*row 1 has 4"),
+        (pd.Series(list(X)), "arrays or lists.*np.stack"),
     ],
 )
 def test_unusable_rows_name_the_cause(zoo, rows, message):
@@ -110,6 +117,15 @@ def test_unusable_rows_name_the_cause(zoo, rows, message):
         classifier().fit(rows, y)
     with pytest.raises(ValueError, match=message):
         zoo["dense"][0].predict(rows)
+
+
+def test_bagging_over_strings_is_told_a_remedy_that_works():
+    frame = pd.DataFrame({"size": X[:, 0], "kind": np.array(["a", "b", "c"])[y]})
+    with pytest.raises(ValueError, match=r"BaggingClassifier.*into such an array.*OneHotEncoder"):
+        BaggingClassifier(classifier(plain=False), n_estimators=1).fit(frame, y)
+    encoder = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
+    bagging = BaggingClassifier(classifier(), n_estimators=2, random_state=0)
+    assert make_pipeline(encoder, bagging).fit(frame, y).score(frame, y) > 0.9
 
 
 @pytest.mark.filterwarnings("ignore:overflow encountered")
