@@ -17,8 +17,8 @@ History = Mapping[str, Sequence[float]]
 class HistoryDisplay:
     """Training and validation curves of one fit, or their mean and spread over several.
 
-    Create it with `from_estimator`. A band is one standard deviation over the fits. Once the
-    shortest fit has ended, the mean of those that remain goes on as a dotted line.
+    Create it with `from_estimator`. A band is one standard deviation over the fits. A fit that
+    has ended goes on counting with its last value, and from there the mean is dotted.
 
     Parameters
     ----------
@@ -90,7 +90,8 @@ class HistoryDisplay:
         skip_epochs = check_integer("skip_epochs", skip_epochs, low=0)
         smoothing = check_number("smoothing", smoothing, below=1)
         curves = self._curves()
-        shortest = min(len(history[self.metric]) for history in self.histories)
+        lengths = [len(history[self.metric]) for history in self.histories]
+        shortest = min(lengths)
         if skip_epochs >= shortest:
             raise ValueError(
                 f"skip_epochs must be below {shortest}, the number of epochs in the shortest "
@@ -103,12 +104,14 @@ class HistoryDisplay:
         for label, table in curves.items():
             table = table.iloc[skip_epochs:]
             smooth = table.ewm(alpha=1 - smoothing).mean().where(table.notna())
-            self.lines_[label] = _draw(ax, smooth, shortest, label)
+            self.lines_[label] = _draw(ax, _prolonged(smooth, lengths), shortest, label)
+        if max(lengths) > shortest:
+            ax.plot([], [], color="0.4", ls=":", label="ended fits keep their last value")
         if best_epoch is not None:
             # A skipped best epoch is named in the legend, but does not stretch the axis.
             place = best_epoch if best_epoch > skip_epochs else np.nan
-            kind = "median best" if self.best_epoch and len(self.histories) > 1 else "best"
-            ax.axvline(place, color="0.4", ls="--", lw=1, label=f"{kind} epoch: {best_epoch}")
+            label = f"{self._name_best_epoch()}: {best_epoch}"
+            ax.axvline(place, color="0.4", ls="--", lw=1, label=label)
         ax.set_xlabel("epoch")
         ax.set_ylabel(f"{self.metric} (smoothed)" if smoothing else self.metric, **LITERAL)
         if ax.get_xscale() == "linear":
@@ -141,6 +144,11 @@ class HistoryDisplay:
         table = pd.concat([pd.Series(h[name], dtype=float) for h in self.histories], axis=1)
         return table.set_axis(table.index + 1)
 
+    def _name_best_epoch(self) -> str:
+        if self.best_epoch is None:  # it need not be the best by the metric that is drawn
+            return "best epoch" if self.metric == "loss" else "best epoch by loss"
+        return "median best epoch" if len(self.histories) > 1 else "best epoch"
+
     def _find_best_epoch(self, shortest: int) -> int | None:
         if self.best_epoch is not None:
             return check_integer("best_epoch", self.best_epoch)
@@ -150,8 +158,15 @@ class HistoryDisplay:
         return int(losses.idxmin()) if len(losses) else None
 
 
+def _prolonged(table: pd.DataFrame, lengths: list[int]) -> pd.DataFrame:
+    """Each fit stays at its last value, since a mean would jump if one dropped out of it."""
+    ended = table.index.to_numpy()[:, None] > np.array(lengths)
+    last = [table.loc[length].iloc[fit] for fit, length in enumerate(lengths)]
+    return pd.DataFrame(np.where(ended, last, table), index=table.index)
+
+
 def _draw(ax: Any, table: pd.DataFrame, shortest: int, label: str) -> Any:
-    mean, spread = table.mean(axis=1), table.std(axis=1, ddof=0)
+    mean, spread = table.mean(axis=1, skipna=False), table.std(axis=1, ddof=0, skipna=False)
     common, rest = mean.loc[:shortest], mean.loc[shortest:]
     marker = "o" if len(common) == 1 else None
     (line,) = ax.plot(common.index.to_numpy(), common.to_numpy(), label=label, marker=marker)

@@ -52,7 +52,7 @@ def test_folds_of_different_lengths():
     display = HistoryDisplay.from_estimator(folds)
     assert points(display, "validation") == [[1, 5], [2, 3]]
     dotted = [line for line in display.ax_.lines if line.get_linestyle() == ":"]
-    assert dotted[1].get_xydata().tolist() == [[2, 3], [3, 0]]
+    assert dotted[1].get_xydata().tolist() == [[2, 3], [3, 2]]
     band = display.ax_.collections[1].get_paths()[0].vertices
     assert set(band[band[:, 0] == 1, 1]) == {4, 6}
     assert display.best_epoch_ == 2
@@ -64,10 +64,22 @@ def test_skipped_epochs_stay_out_of_the_smoothing():
     assert display.ax_.get_xlim()[0] > 2.5
 
 
-def test_smoothing_does_not_prolong_a_fold():
-    folds = [fitted(loss=[9, 9]), fitted(loss=[1, 1, 1])]
-    dotted = HistoryDisplay.from_estimator(folds, smoothing=0.9).ax_.lines[1]
-    assert_allclose(dotted.get_ydata(), [5, 1])
+@pytest.mark.parametrize("options", [{}, {"smoothing": 0.9, "skip_epochs": 1}])
+def test_neither_mean_nor_band_jumps_when_a_fold_ends(options):
+    folds = [fitted(loss=[9, 9]), fitted(loss=[1, 1, 1, 1]), fitted(loss=[2, 2, 2])]
+    ax = HistoryDisplay.from_estimator(folds, **options).ax_
+    assert_allclose(ax.lines[1].get_xydata(), [[2, 4], [3, 4], [4, 4]])
+    assert_allclose(abs(ax.collections[0].get_paths()[0].vertices[:, 1] - 4), np.std([9, 1, 2]))
+
+
+def test_a_fold_s_nan_leaves_a_gap_and_no_jump():
+    display = HistoryDisplay.from_estimator([fitted(loss=[9, np.nan, 9]), fitted(loss=[1, 1, 1])])
+    assert_allclose(display.lines_["training"].get_ydata(), [5, np.nan, 5])
+
+
+def test_the_legend_says_that_the_loss_chose_the_epoch():
+    legend = HistoryDisplay.from_estimator(fitted(), metric="accuracy").ax_.get_legend()
+    assert legend.get_texts()[-1].get_text() == "best epoch by loss: 2"
 
 
 @pytest.mark.parametrize(("chosen", "marked"), [([4], 4), ([1, 3, 4], 3), ([4, None], 2)])
