@@ -1,4 +1,4 @@
-"""Training curves and search heat maps. matplotlib is imported only to draw."""
+"""Training curves and the scores of searches. matplotlib is imported only to draw."""
 
 from skdl.plotting.history import HistoryDisplay
 from skdl.plotting.search import SearchDisplay

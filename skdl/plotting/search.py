@@ -1,48 +1,59 @@
-"""A heat map of a search's scores."""
+"""A search's scores, as a heat map or a scatter plot."""
 
 from collections.abc import Mapping
-from textwrap import wrap
 from typing import Any, Self
 
 import numpy as np
 
-from skdl.checks import check_choice, check_integer
-from skdl.plotting.canvas import LITERAL, get_axes
-from skdl.plotting.grid import best_per_cell, choose_axes, place
-
-_MAX_ANNOTATED = (16, 9)
-_MAX_TICKS = 20
-_LINE = 28
+from skdl.checks import check_choice
+from skdl.plotting.canvas import get_axes, new_panels
+from skdl.plotting.grid import MAX_VALUES, Cells, draw_cells
+from skdl.plotting.parameters import as_categories, as_drawn, choose_axes
+from skdl.plotting.scatter import add_legend, choose_panels, draw_plane, draw_slice
+from skdl.plotting.scores import Scores
+from skdl.plotting.searches import read_search
 
 
 class SearchDisplay:
-    """A heat map of mean test scores over two parameters, with the best cell framed.
+    """A search's mean test scores, as a heat map or a scatter plot, with the best marked in red.
 
-    Create it with `from_estimator`. Each cell shows the best score over all other parameters. A
-    cell that was not tried, or whose fits all failed, is blank. In a halving search a cell shows
-    the last round that it reached, in brackets if that was not the final one.
+    Create it with `from_estimator`. A scatter plot has a point for each candidate, and a cross for
+    each that has no score. In a halving search, later rounds have larger points.
+
+    A heat map's cell shows the best score over all other parameters. A cell that was not tried, or
+    whose fits all failed, is blank. In a halving search a cell shows the last round that it
+    reached, in brackets if that was not the final one.
 
     Parameters
     ----------
     cv_results : dict
         A search's ``cv_results_``.
     x, y : str, default=None
-        The parameters along the columns and the rows. They are needed if more than two vary.
+        The parameters along the axes, as in `from_estimator`.
     metric : str, default="score"
         Which of several scorers to show.
     best_index : int, default=None
-        The candidate whose cell is framed. None means the best score.
+        The candidate to mark. None means the best score.
+    kind : {"auto", "heatmap", "scatter"}, default="auto"
+        "auto" means a heat map, unless the search halves or an axis has over 100 values.
+    score_label : str, default=None
+        What to call the scores. None means "mean test" and `metric`.
+    distributions : dict, default=None
+        What each parameter was drawn from, which tells whether its axis is logarithmic. Without
+        it, that is judged from the values.
+    greater_is_better : bool, default=True
+        False if the search looked for the lowest score.
 
     Attributes
     ----------
     ax_, figure_ : matplotlib Axes and Figure
-        Where the map is drawn.
-    im_ : AxesImage
-        The coloured cells.
-    scores_ : ndarray of shape (rows, columns)
-        The cells' scores, NaN where blank.
-    best_cell_ : tuple of int
-        The row and column of the framed cell.
+        Where the scores are drawn. Of several panels, `ax_` is the first.
+    axes_ : list of matplotlib Axes
+        All panels.
+    im_ : AxesImage or None
+        A heat map's cells.
+    points_ : list of PathCollection
+        A scatter plot's points, for each panel.
     """
 
     def __init__(
@@ -53,12 +64,20 @@ class SearchDisplay:
         *,
         metric: str = "score",
         best_index: int | None = None,
+        kind: str = "auto",
+        score_label: str | None = None,
+        distributions: Mapping[str, Any] | None = None,
+        greater_is_better: bool = True,
     ) -> None:
         self.cv_results = cv_results
         self.x = x
         self.y = y
         self.metric = metric
         self.best_index = best_index
+        self.kind = kind
+        self.score_label = score_label
+        self.distributions = distributions
+        self.greater_is_better = greater_is_better
 
     @classmethod
     def from_estimator(
@@ -68,6 +87,7 @@ class SearchDisplay:
         y: str | None = None,
         *,
         metric: str | None = None,
+        kind: str = "auto",
         cmap: Any = "viridis",
         ax: Any = None,
     ) -> Self:
@@ -75,16 +95,21 @@ class SearchDisplay:
 
         Parameters
         ----------
-        estimator : search
-            A fitted `GridSearchCV`, `RandomizedSearchCV` or halving search.
+        estimator : search or Optuna study
+            A fitted search with ``cv_results_``, such as `GridSearchCV`, `RandomizedSearchCV`, a
+            halving search or `OptunaSearchCV`.
         x, y : str, default=None
-            The parameters along the columns and the rows, named as in the grid. They are needed
-            if more than two vary. Each may take at most 100 values.
+            The parameters along the axes, named as in the search. If more than two vary, a heat
+            map needs both, and a scatter plot without them has a panel for each parameter. A
+            scatter plot with `x` alone draws that against the score.
         metric : str, default=None
             Which of several scorers to show. None means the one that `refit` names, and then
-            the search's own choice is framed.
+            the search's own choice is marked. For a study, None means the first objective.
+        kind : {"auto", "heatmap", "scatter"}, default="auto"
+            "auto" means a heat map for a `GridSearchCV` with at most 100 values along each axis,
+            and otherwise a scatter plot.
         cmap : str or Colormap, default="viridis"
-            The colours.
+            The colours of the scores over two parameters.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
 
@@ -92,86 +117,64 @@ class SearchDisplay:
         -------
         display : SearchDisplay
         """
-        if not hasattr(estimator, "cv_results_"):
-            raise ValueError(
-                f"This {type(estimator).__name__} has no cv_results_. estimator must be a fitted "
-                "search, such as GridSearchCV(...).fit(X, y)."
-            )
-        results, refit = estimator.cv_results_, getattr(estimator, "refit", None)
-        own_metric = refit if f"mean_test_{refit}" in results else "score"
-        shown: Any = own_metric if metric is None else metric
-        best_index = getattr(estimator, "best_index_", None) if shown == own_metric else None
-        return cls(results, x, y, metric=shown, best_index=best_index).plot(ax, cmap=cmap)
+        if kind == "auto" and not hasattr(estimator, "param_grid"):
+            kind = "scatter"
+        return cls(x=x, y=y, kind=kind, **read_search(estimator, metric)).plot(ax, cmap=cmap)
 
     def plot(self, ax: Any = None, *, cmap: Any = "viridis") -> Self:
-        """Draw the heat map. The parameters are those of `from_estimator`."""
-        results, prefix = self.cv_results, "mean_test_"
-        metrics = [key.removeprefix(prefix) for key in results if key.startswith(prefix)]
-        metric = check_choice("metric", self.metric, metrics)
-        candidates = list(results["params"])
-        x, y = choose_axes(candidates, self.x, self.y)
-        x_labels, columns = place(candidates, x)
-        y_labels, rows = place(candidates, y)
-        scores, rounds = best_per_cell(results, metric, rows, columns)
-        if np.isnan(scores).all():
-            raise ValueError(
-                f"No candidate has a finite {metric}. Search with error_score='raise'."
-            )
-        final = rounds == rounds.max()
-        if self.best_index is None:
-            row, column = divmod(int(np.nanargmax(np.where(final, scores, np.nan))), len(x_labels))
+        """Draw the scores. The parameters are those of `from_estimator`."""
+        kind = check_choice("kind", self.kind, ("auto", "heatmap", "scatter"))
+        scores = self._scores()
+        label = self.score_label or f"mean test {self.metric}"
+        if kind == "scatter" or (kind == "auto" and not self._suits_a_heat_map(scores)):
+            self._scatter(ax, scores, label, cmap)
         else:
-            best = check_integer("best_index", self.best_index, low=0, high=len(rows) - 1)
-            row, column = rows[best], columns[best]
-
-        ax = get_axes(ax)
-        image = ax.imshow(scores, cmap=cmap, aspect="auto", interpolation="nearest")
-        ax.figure.colorbar(image, ax=ax).set_label(f"mean test {metric}", **LITERAL)
-        ax.grid(False)
-        _label_axis(ax.xaxis, x, x_labels, slant=max(map(len, x_labels)) * len(x_labels) > 50)
-        _label_axis(ax.yaxis, y, y_labels, slant=False)
-        if np.less_equal(scores.shape, _MAX_ANNOTATED).all():
-            _write_scores(ax, image, scores, final)
-        _frame(ax, row, column)
-        self.ax_, self.figure_, self.im_ = ax, ax.figure, image
-        self.scores_, self.best_cell_ = scores, (row, column)
+            cells = self._cells()
+            self.axes_, self.points_ = [get_axes(ax)], list[Any]()
+            self.im_ = draw_cells(self.axes_[0], cells, label, cmap)
+        self.ax_, self.figure_ = self.axes_[0], self.axes_[0].figure
         return self
 
+    @property
+    def scores_(self) -> np.ndarray:
+        """The heat map's scores by row and column, NaN where blank, whichever kind is drawn."""
+        return self._cells().scores
 
-def _label_axis(axis: Any, name: str | None, labels: list[str], slant: bool) -> None:
-    if name is None:
-        axis.set_ticks([])
-        return
-    ticks = range(0, len(labels), -(-len(labels) // _MAX_TICKS))
-    texts = [_wrap(labels[tick]) for tick in ticks]
-    style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slant else {}
-    axis.set_ticks(ticks, texts, **LITERAL, **style)
-    axis.set_label_text(name, **LITERAL)
+    @property
+    def best_cell_(self) -> tuple[int, int]:
+        """The row and column of the best candidate in `scores_`."""
+        return self._cells().best
 
+    def _scores(self) -> Scores:
+        return Scores.read(self.cv_results, self.metric, self.best_index, self.greater_is_better)
 
-def _wrap(label: str) -> str:
-    """At most four short lines. An estimator's name stays apart from its arguments."""
-    if len(label) <= _LINE:
-        return label
-    name, bracket, arguments = label.partition("(")
-    lines = wrap(name, _LINE) + wrap(bracket + arguments, _LINE)
-    return "\n".join(lines[:4]) + ("…" if len(lines) > 4 else "")
+    def _cells(self) -> Cells:
+        return Cells.gather(self._scores(), self.x, self.y)
 
+    def _suits_a_heat_map(self, scores: Scores) -> bool:
+        return "iter" not in self.cv_results and all(
+            len(as_categories(scores.candidates, name).categories) <= MAX_VALUES
+            for name in choose_axes(scores.candidates, self.x, self.y)
+        )
 
-def _write_scores(ax: Any, image: Any, scores: np.ndarray, final: np.ndarray) -> None:
-    size = "medium" if scores.shape[1] <= 6 else "x-small"
-    for row, column in np.argwhere(np.isfinite(scores)):
-        score = scores[row, column]
-        text = f"{score:,.0f}" if 1e3 <= abs(score) < 1e7 else f"{score:#.4g}"
-        brightness = np.dot(image.to_rgba(score)[:3], [0.299, 0.587, 0.114])
-        color = "black" if brightness > 0.5 else "white"
-        text = text if final[row, column] else f"({text})"
-        ax.text(column, row, text, ha="center", va="center", color=color, size=size)
-
-
-def _frame(ax: Any, row: int, column: int) -> None:
-    from matplotlib.patches import Rectangle
-
-    corner = (column - 0.5, row - 0.5)
-    frame = Rectangle(corner, 1, 1, fill=False, color="red", lw=2.5, clip_on=False, zorder=3)
-    ax.add_patch(frame)
+    def _scatter(self, ax: Any, scores: Scores, label: str, cmap: Any) -> None:
+        panels, drawn_from = choose_panels(scores, self.x, self.y), self.distributions or {}
+        if ax is not None and len(panels) > 1:
+            raise ValueError(
+                f"This search varies {[name for (name,) in panels]}, and ax holds one panel. "
+                "Choose with x=, or x= and y=, or leave ax out."
+            )
+        self.axes_ = new_panels(len(panels)) if len(panels) > 1 else [get_axes(ax)]
+        self.im_, self.points_ = None, []
+        best_is_drawn = False
+        for panel, names in zip(self.axes_, panels, strict=True):
+            x, *y = (as_drawn(scores.candidates, name, drawn_from.get(name)) for name in names)
+            best_is_drawn |= not any(np.isnan(axis.positions[scores.best]) for axis in (x, *y))
+            if y:
+                self.points_.append(draw_plane(panel, scores, x, y[0], label, cmap))
+            elif len(panels) == 1:
+                self.points_.append(draw_slice(panel, scores, x, label, room=50))
+            else:
+                title = label if panel.get_subplotspec().is_first_col() else ""
+                self.points_.append(draw_slice(panel, scores, x, title, room=30))
+        add_legend(self.axes_[0], scores, outside=ax is None, best_is_drawn=best_is_drawn)

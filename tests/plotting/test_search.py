@@ -98,9 +98,14 @@ def test_halving_shows_each_cell_s_last_round():
         "iter": [0, 0, 1],
         "mean_test_score": [0.8, 0.9, 0.7],
     }
-    display = SearchDisplay(results).plot()
+    display = SearchDisplay(results, kind="heatmap").plot()
     assert [text.get_text() for text in display.ax_.texts] == ["(0.8000)", "0.7000"]
     assert display.best_cell_ == (0, 1)
+
+
+def test_equal_scores_get_no_made_up_range():
+    display = SearchDisplay.from_estimator(search({"extra": ["a", "b"]}))
+    assert list(display.im_.colorbar.get_ticks()) == [-1]
 
 
 def test_bad_input_opens_no_figure(pyplot):
@@ -114,6 +119,10 @@ def test_bad_input_opens_no_figure(pyplot):
     with pytest.raises(ValueError, match="No candidate has a finite score"):
         SearchDisplay({"params": [{"a": 1}], "mean_test_score": [np.nan]}).plot()
     many = {"params": [{"a": i} for i in range(101)], "mean_test_score": np.ones(101)}
-    with pytest.raises(ValueError, match="at most 100"):
-        SearchDisplay(many).plot()
+    with pytest.raises(ValueError, match=r"at most 100.*kind='scatter'"):
+        SearchDisplay(many, kind="heatmap").plot()
+    with pytest.raises(ValueError, match="kind must"):
+        SearchDisplay.from_estimator(fitted, kind="bars")
+    with pytest.raises(ValueError, match="needs the keys 'params'"):
+        SearchDisplay({"mean_test_score": [1]}).plot()
     assert not pyplot.get_fignums()
