@@ -3,8 +3,9 @@
 import os
 import signal
 import threading
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 
 import joblib
 import numpy as np
@@ -13,7 +14,12 @@ from numpy.testing import assert_array_equal
 from scipy import stats
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    RandomizedSearchCV,
+    StratifiedKFold,
+    cross_val_score,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -22,9 +28,9 @@ from tests.estimators.samples import X, assert_same_fit, classifier, outputs, y
 pytestmark = pytest.mark.slow
 
 
-def search_scores(scoring="neg_log_loss", n_jobs=None, memory=None):
+def search_scores(n_jobs=None):
     grid = {"learning_rate": [0.01, 0.03], "epochs": [2, 4]}
-    search = GridSearchCV(classifier(memory=memory), grid, scoring=scoring, cv=3, n_jobs=n_jobs)
+    search = GridSearchCV(classifier(), grid, scoring="neg_log_loss", cv=3, n_jobs=n_jobs)
     return (
         search.set_params(error_score="raise", refit=False).fit(X, y).cv_results_["mean_test_score"]
     )
@@ -85,19 +91,25 @@ def test_parallel_searches_give_the_serial_scores_twice_over(backend):
     assert_array_equal(second, first)
 
 
-def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed(tmp_path):
+def test_a_search_on_a_cluster_survives_the_loss_of_a_worker(tmp_path):
     distributed = pytest.importorskip("distributed")
+    # joblib stores only arrays of over a kilobyte on a worker, so the folds must be that large.
+    rows, labels = np.tile(X, (5, 1)), np.tile(y, 5)
+    folds = list(StratifiedKFold(3).split(rows, labels))
     tester = os.getpid()
 
     def score_or_die(estimator, X, y):
         if os.getpid() != tester and estimator.epochs == 4:
-            try:
+            with suppress(FileExistsError):
                 (tmp_path / "killed").mkdir()
-            except FileExistsError:
-                pass
-            else:
                 signal.raise_signal(signal.SIGKILL)
         return estimator.predict_proba(X)[np.arange(len(y)), y].mean()
+
+    def scores(n_jobs):
+        grid = {"epochs": [2, 4], "learning_rate": [0.01, 0.03]}
+        search = GridSearchCV(classifier(), grid, scoring=score_or_die, cv=folds, n_jobs=n_jobs)
+        search.set_params(error_score="raise", refit=False)
+        return search.fit(rows, labels).cv_results_["mean_test_score"]
 
     cluster = distributed.LocalCluster(
         host="127.0.0.1",
@@ -107,16 +119,12 @@ def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed(tmp_path):
         scheduler_kwargs={"dashboard": False},
         local_directory=tmp_path,
     )
-    with cluster, distributed.Client(cluster), joblib.parallel_config(backend="dask"):
-        # joblib leaves each array on one worker. If that is the one to die, Dask cancels the
-        # search, and the remedy is to run it again.
-        with suppress(CancelledError):
-            search_scores(score_or_die, n_jobs=-1, memory=tmp_path / "memory")
-        assert (tmp_path / "killed").exists()
-        finished = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("4.npz")}
-        scores = search_scores(score_or_die, n_jobs=-1, memory=tmp_path / "memory")
-    assert finished and all(path.stat().st_mtime_ns == then for path, then in finished.items())
-    assert_array_equal(scores, search_scores(score_or_die))
+    with cluster, distributed.Client(cluster) as client:
+        client.amm.stop()
+        with joblib.parallel_config(backend="dask", scatter=[rows, labels, *chain(*folds)]):
+            on_the_cluster = scores(n_jobs=-1)
+    assert (tmp_path / "killed").exists()
+    assert_array_equal(on_the_cluster, scores(n_jobs=None))
 
 
 def test_eight_threads_predict_while_another_fits(zoo):
