@@ -34,7 +34,7 @@ def main(small: bool = False) -> None:
     print(f"Always the median price: {baseline.mean():.0f}")
 
     display = HistoryDisplay.from_estimator(results, metric="mae", skip_epochs=5, smoothing=0.8)
-    display.ax_.set_ylabel("Mean absolute error ($)")
+    display.ax_.set_ylabel("Mean absolute error in dollars (smoothed)")
     display.figure_.savefig("house_prices.png")
     print("Saved house_prices.png")
 

@@ -40,10 +40,13 @@ def main(small: bool = False) -> None:
 
     figure, ax = plt.subplots(figsize=(10, 4), layout="constrained")
     ax.plot(later.tail(DAYS_SHOWN), "k.:", linewidth=0.8, label="measured")
-    for name in regressors:
-        ax.plot(forecasts[name].tail(DAYS_SHOWN), label=name)
+    ax.plot(forecasts["ridge"].tail(DAYS_SHOWN), color="0.85", linewidth=5, label="ridge", zorder=1)
+    # The dashes take turns, so that no forecast hides another.
+    for turn, name in enumerate(("rnn", "gru", "lstm")):
+        ax.plot(forecasts[name].tail(DAYS_SHOWN), linestyle=(3 * turn, (3, 6)), label=name)
     ax.set_ylabel("Daily minimum (°C)")
-    ax.legend(ncols=5)
+    ax.margins(x=0.01)
+    figure.legend(loc="outside upper center", ncols=5, frameon=False, handlelength=4)
     figure.savefig("temperatures.png")
     print("Saved temperatures.png")
 

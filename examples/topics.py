@@ -27,8 +27,9 @@ def main(small: bool = False) -> None:
         title = f"class_weight={class_weight!r}"
         print(f"{title}, accuracy: {accuracy_score(y_test, predicted):.3f}")
         print(f"{title}, mean recall: {balanced_accuracy_score(y_test, predicted):.3f}")
+        one_scale = {"vmin": 0, "vmax": 100}  # so that a count has the same colour in each panel
         ConfusionMatrixDisplay.from_predictions(
-            y_test, predicted, ax=ax, cmap="Blues", colorbar=False
+            y_test, predicted, ax=ax, cmap="Blues", colorbar=False, im_kw=one_scale
         )
         ax.set_title(title)
     figure.savefig("topics.png")
