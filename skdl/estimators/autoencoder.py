@@ -221,7 +221,8 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TabularNetw
         from skdl.backend import keras, ops
 
         full, (offset, scale) = {"dtype": keras.config.floatx()}, self._target_units()
-        rows, scale = keras.Input(self._row_shape), np.broadcast_to(scale, offset.shape).copy()
+        rows = keras.Input(self._row_shape, name="features")
+        scale = np.broadcast_to(scale, offset.shape).copy()
         flat = keras.layers.Flatten(data_format="channels_last", **full)(rows)
         top = ops.nan_to_num(ops.divide(ops.subtract(flat, offset), scale))
         for layer in predictor.layers[1:]:
