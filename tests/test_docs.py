@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 import skdl
+from examples.datasets import glove_vectors
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README, MANUAL = ROOT / "README.md", sorted((ROOT / "docs").glob("*.md"))
 
 
 def blocks(page, language):
@@ -21,14 +22,14 @@ def blocks(page, language):
     return ["\n" * text.count("\n", 0, block.start(1)) + block[1] for block in found]
 
 
-def on_pages_with(language):
-    pages = [page for page in PAGES if blocks(page, language)]
+def on_pages_with(language, pages):
+    pages = [page for page in pages if blocks(page, language)]
     assert pages, f"No page has a {language} block."
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 @pytest.mark.slow
-@on_pages_with("python")
+@on_pages_with("python", MANUAL)
 def test_code_runs(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     sources = blocks(page, "python")
@@ -36,12 +37,15 @@ def test_code_runs(page, tmp_path, monkeypatch, request):
         pyplot = pytest.importorskip("matplotlib.pyplot")
         pyplot.switch_backend("Agg")
         request.addfinalizer(lambda: pyplot.close("all"))
+    if any('format="onnx"' in source for source in sources):
+        pytest.importorskip("onnxruntime")
+        pytest.importorskip("tf2onnx")
     namespace = {"__name__": "__main__"}
     for source in sources:
         exec(compile(source, page, "exec"), namespace)
 
 
-@on_pages_with("py")
+@on_pages_with("py", [README, *MANUAL])
 def test_code_that_cannot_run_here_parses_and_imports_real_names(page):
     for source in blocks(page, "py"):
         for node in ast.walk(ast.parse(source, page)):
@@ -49,12 +53,33 @@ def test_code_that_cannot_run_here_parses_and_imports_real_names(page):
                 assert {alias.name for alias in node.names} <= set(skdl.__all__)
 
 
+def test_the_readmes_code_needs_neither_the_clone_nor_an_extra():
+    tree = ast.parse("".join(blocks(README, "python") + blocks(README, "py")))
+    modules = [
+        getattr(node, "module", alias.name)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    ]
+    assert {name.split(".")[0] for name in modules} <= {"numpy", "pandas", "sklearn", "skdl"}
+
+
+@pytest.mark.slow
+def test_the_readmes_search_prints_what_is_shown(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("".join(blocks(README, "python")), README, "exec"), {})
+    printed, shown = capsys.readouterr().out.split(), blocks(README, "text")[0].split()
+    # Another processor may round otherwise, and so prefer another candidate.
+    assert printed[:-1:2] == shown[:-1:2]
+    assert float(printed[-1]) == pytest.approx(float(shown[-1]), abs=0.015)
+
+
 @pytest.mark.skipif("SKDL_DATA" not in os.environ, reason="needs the files in SKDL_DATA")
 @pytest.mark.slow
-def test_the_readmes_search_on_real_data():
-    namespace = {}
-    exec(blocks(ROOT / "README.md", "py")[0], namespace)
-    assert namespace["search"].best_score_ > 0.75
+def test_the_readmes_text_example_on_real_vectors(capsys):
+    source = blocks(README, "py")[0]
+    exec(source.replace('"glove-wiki-gigaword-50"', repr(glove_vectors())), {})
+    assert source.endswith(f"# {capsys.readouterr().out}")
 
 
 def test_the_reference_has_every_public_name():
