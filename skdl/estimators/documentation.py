@@ -97,8 +97,8 @@ kernel_size : int, sequence of int or "auto", default="auto"
     Length of the filters along each axis. Several lengths share each layer's units.
 fixed_filters : int or "auto", default="auto"
     For series, the number of random filters whose linear classifier is averaged with the trained
-    network. "auto" is some thousands for up to 5,000 series, and 0 once you set `epochs`, `loss`,
-    `callbacks` or `warm_start`.
+    network. "auto" is 512 to 8,192 for up to 10,000 series of 16 steps or more, and 0 once you set
+    `epochs`, `loss`, `callbacks` or `warm_start`.
 pooling : str, default="auto"
     How positions become one vector: "max", "mean", "both", "flatten" (for rows of one length), or
     in a recurrent network "last". "auto" is "max" for texts.
