@@ -4,14 +4,13 @@ import pickle
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, clone
 
 import skdl
 from skdl.estimators import frozen, keras_copies
 from skdl.storage import FORMAT_VERSION
-from tests.estimators.samples import as_array
+from tests.stored import calls
 
 HERE = Path(__file__).parent
 FIXTURES = sorted(HERE.glob("format_*/*.pkl"))
@@ -22,7 +21,8 @@ def test_each_estimator_has_a_fixture_in_the_present_format():
     estimators = {
         c.__name__ for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)
     }
-    assert {path.stem for path in HERE.glob(f"format_{FORMAT_VERSION}/*.pkl")} == estimators
+    present = HERE.glob(f"format_{FORMAT_VERSION}/*.pkl")
+    assert {path.stem.partition("-")[0] for path in present} == estimators
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -30,10 +30,10 @@ def test_each_estimator_has_a_fixture_in_the_present_format():
 def test_fixture_opens_and_agrees(path, monkeypatch):
     monkeypatch.chdir(path.parent)  # where a tiny encoder lies
     estimator, method, X, y, expected = pickle.loads(path.read_bytes())
-    X = pd.DataFrame(X) if isinstance(X, dict) else X
+    X = calls.from_plain(X)
 
     def result(of):
-        return as_array(getattr(of, method)(X))
+        return calls.result(of, method, X)
 
     np.testing.assert_allclose(result(estimator), expected, rtol=1e-4, atol=1e-5)
     if hasattr(estimator, "partial_fit") and hasattr(estimator, "history_"):
