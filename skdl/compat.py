@@ -41,6 +41,11 @@ def layers_within(model: Layer) -> list[Layer]:
     return model._flatten_layers()
 
 
+def mark_called(model: Layer) -> None:
+    """Keras exports a model to ONNX only after a call, and the engine makes none."""
+    model._called = True
+
+
 def optimized_variables(optimizer: Optimizer) -> list[Variable]:
     """The variables for which the optimizer was built."""
     return list(optimizer._trainable_variables)

@@ -38,6 +38,14 @@ def test_origin_gives_the_call_that_made_a_tensor():
     assert options == {"training": True}
 
 
+def test_a_model_is_marked_as_a_call_marks_it(model):
+    twin = keras.Model(model.inputs[0], model.outputs[0])
+    assert not twin._called
+    compat.mark_called(twin)
+    model(np.zeros((1, 2)))
+    assert twin._called is model._called is True
+
+
 def test_masks_are_read_as_keras_attaches_them():
     ids = keras.Input((4,), dtype="int32")
     assert compat.mask_of(layers.Embedding(5, 2)(ids)) is None

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from skdl import engine
+from skdl import compat, engine
 from skdl.aliases import Config, Source
 from skdl.estimators.parameters import as_list
 from skdl.estimators.shortcuts import (
@@ -69,6 +69,7 @@ class _HandedOut:
         estimator._settle()
         with private_random_state():
             model = estimator._in_user_units(estimator._predictor)
+            compat.mark_called(model)
             return estimator.__dict__.setdefault("model_", model)
 
 

@@ -97,7 +97,8 @@ class Stack:
         elif isinstance(source, Vectors):
             self.input = self.top = keras.Input((None, source.channels), name="features")
             self.mask = ops.logical_not(ops.isnan(self.input[:, :, 0]))
-            self.blank_padding()
+            # tf2onnx turns `where` into a product, which keeps NaN, unless it follows `isnan`.
+            self.top = ops.where(ops.isnan(self.input[:, :, :1]), 0.0, self.input)
             if source.are_words:
                 self.drop_from_words()
         else:

@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 from skdl import ChannelScaler, CNNClassifier, CNNRegressor, LSTMClassifier
 from skdl.backend import keras
+from skdl.graph.reader import read_model
 from skdl.sequences import VectorSequences
 from tests.estimators.samples import small
 
@@ -56,6 +57,12 @@ def test_the_keras_file_and_the_pickle_agree(fitted, tmp_path):
     fitted.model_.save(tmp_path / "net.keras")
     outputs = keras.saving.load_model(tmp_path / "net.keras")(PADDED)
     assert_allclose(keras.ops.convert_to_numpy(outputs), expected[:, 1:], atol=1e-3)
+
+
+def test_an_opened_pickle_is_read_as_the_fitted_network_is(fitted):
+    opened = read_model(pickle.loads(pickle.dumps(fitted))._network)
+    assert not opened.foreign
+    assert opened.graph == read_model(fitted._network).graph
 
 
 def test_nan_at_the_end_trains_as_a_list_does(fitted):

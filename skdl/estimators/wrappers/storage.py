@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from skdl.aliases import Config
 from skdl.backend import keras
-from skdl.compat import copy_sklearn_settings
+from skdl.compat import copy_sklearn_settings, mark_called
 from skdl.engine.serialization import (
     pack_state,
     repeats_layers,
@@ -70,6 +70,7 @@ class StoredWrapper(VersionedEstimator):
         if "config" in stored:
             code = {name: thaw(stored[name]) for name in _CODE if name in stored}
             self.model_ = keras_copies.unpack(stored | code)
+            mark_called(self.model_)
             return
         builder = object.__new__(type(self))
         thaw_attributes(recipe := dict(state["_recipe"]))
@@ -87,6 +88,7 @@ class StoredWrapper(VersionedEstimator):
         self._keep_model(model)
 
     def _keep_model(self, model: keras.Model) -> None:
+        mark_called(model)
         self.model_ = model
         self._built = model, getattr(model, "optimizer", None)
 

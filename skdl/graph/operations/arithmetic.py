@@ -19,8 +19,6 @@ from skdl.graph.operation import (
     reads,
     require,
 )
-from skdl.graph.operations.embedding import Blank
-from skdl.graph.operations.reshaping import ExpandDims
 
 if TYPE_CHECKING:
     from skdl.graph.reader import Reader
@@ -99,15 +97,6 @@ def _read_merge(reader: Reader, layer: Layer, values: list[Value]) -> int:
     require(*(isinstance(value, Value) for value in values))
     require(len(values) > 1, sums or all(value.mask is None for value in values))
     return _combine(reader, _FUNCTIONS.get(kind, "add"), values, averaged=kind == "Average")
-
-
-@reads("ops.Where")
-def _read_where(reader: Reader, _: Layer, condition: Any, x: Any = None, other: Any = None) -> int:
-    require(isinstance(condition, Value), isinstance(x, Value), type(other) in (int, float))
-    source = reader.nodes[condition.number]
-    require(other == 0, source.operation == ExpandDims(-1), len(condition.shape) == len(x.shape))
-    require(condition.dtype == "bool", x.dtype == "float32")
-    return reader.add(Blank(), x, mask=source.inputs[0])
 
 
 @reads("ops.Cast")

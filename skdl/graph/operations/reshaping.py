@@ -108,6 +108,7 @@ def _read_expansion(reader: Reader, function: Layer, x: Value) -> int:
 
 @reads("ops.GetItem")
 def _read_index(reader: Reader, _: Layer, x: Value, key: Any) -> int:
+    key = tuple(key) if isinstance(key, list) else key  # as Keras does, since a config makes lists
     require(isinstance(key, tuple) and all(isinstance(part, int | slice) for part in key[1:]))
     require(key[0] == slice(None) or (key[0] is Ellipsis and len(key) <= len(x.shape)))
     step = getattr(key[-1], "step", None)

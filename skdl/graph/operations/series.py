@@ -5,20 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from skdl.aliases import Layer, Source, Tensor
 from skdl.graph.operation import Call, Operation, Packed, Value, reads, require
 from skdl.graph.operations.arithmetic import Arithmetic
-from skdl.graph.operations.reshaping import Index
-from skdl.graph.structure import Graph
+from skdl.graph.operations.embedding import Blank
+from skdl.graph.operations.reshaping import ExpandDims, Index
+from skdl.graph.structure import Graph, Node
 
 if TYPE_CHECKING:
     from skdl.graph.reader import Reader
 
 _FIRST_CHANNEL = Index((slice(None), slice(None), 0))
+_FIRST_CHANNEL_AS_AXIS = Index((slice(None), slice(None), slice(1)))
 
 
 @dataclass(frozen=True)
@@ -111,10 +113,33 @@ def _read_padding(reader: Reader, layer: Layer, x: Value) -> int:
     return reader.add(ZeroPad(tuple(layer.padding)), x)
 
 
+def _present(reader: Reader, missing: Value, first_channel: Index) -> int:
+    """The one mask of the series, if `missing` tells where its first channel is NaN."""
+    test = reader.nodes[missing.number]
+    require(test.operation == Arithmetic("isnan", aligned=True))
+    channel = reader.nodes[test.inputs[0]]
+    require(channel.operation == first_channel)
+    if (node := Node(Present(), channel.inputs)) in reader.nodes:
+        return reader.nodes.index(node)
+    return reader.add(Present(), *channel.inputs)
+
+
 @reads("ops.LogicalNot")
 def _read_mask(reader: Reader, _: Layer, x: Value) -> int:
-    missing = reader.nodes[x.number]
-    require(missing.operation == Arithmetic("isnan", aligned=True), len(x.shape) == 2)
-    channel = reader.nodes[missing.inputs[0]]
-    require(channel.operation == _FIRST_CHANNEL)
-    return reader.add(Present(), *channel.inputs)
+    require(len(x.shape) == 2)
+    return _present(reader, x, _FIRST_CHANNEL)
+
+
+@reads("ops.Where")
+def _read_where(reader: Reader, _: Layer, condition: Any, x: Any = None, other: Any = None) -> int:
+    if marks_padding := isinstance(other, Value):
+        x, other = other, x
+    require(isinstance(condition, Value), isinstance(x, Value), type(other) in (int, float))
+    require(other == 0, len(condition.shape) == len(x.shape))
+    require(condition.dtype == "bool", x.dtype == "float32")
+    if marks_padding:
+        require(len(x.shape) == 3)
+        return reader.add(Blank(), x, mask=_present(reader, condition, _FIRST_CHANNEL_AS_AXIS))
+    source = reader.nodes[condition.number]
+    require(source.operation == ExpandDims(-1))
+    return reader.add(Blank(), x, mask=source.inputs[0])
