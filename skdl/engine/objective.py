@@ -22,7 +22,7 @@ _ROW_WISE_MEASURES = {
     *("hinge", "squaredhinge", "categoricalhinge", "kld", "kldivergence", "poisson"),
     *("mse", "meansquarederror", "rootmeansquarederror", "mae", "meanabsoluteerror"),
     *("mape", "meanabsolutepercentageerror", "msle", "meansquaredlogarithmicerror"),
-    *("huber", "logcosh", "logcosherror", "cosinesimilarity", "r2score"),
+    *("huber", "logcosh", "logcosherror", "cosinesimilarity", "r2score", "quantileloss"),
     *("auc", "precision", "recall", "f1score", "fbetascore"),
     *("truepositives", "truenegatives", "falsepositives", "falsenegatives"),
     *("precisionatrecall", "recallatprecision"),

@@ -86,13 +86,18 @@ def quiet_about_lambdas() -> Iterator[None]:
         yield
 
 
+def _is_known_module(module: str | None) -> bool:
+    """Keras's own, or that of the one loss that skdl adds."""
+    return in_keras(module) or module == "skdl.estimators.quantile"
+
+
 def _is_stock(item: Any, depth: int = 0) -> bool:
     """A config calls any function named "relu" just that, so look at the objects themselves."""
     if not callable(item) or isinstance(item, np.ndarray):
         return True
     module = getattr(item, "__module__", None) or ""
     # A preprocessing layer may keep what it learned outside both its config and its variables.
-    if not in_keras(module) or ".preprocessing." in module or isinstance(item, keras.Model):
+    if not _is_known_module(module) or ".preprocessing." in module or isinstance(item, keras.Model):
         return False
     held = getattr(item, "__dict__", {})
     parts = [v for name, v in held.items() if not name.endswith(("build", "_initializer"))]
@@ -105,7 +110,7 @@ def _stock_config(config: Any) -> Any:
     if not isinstance(config, dict):
         return config
     kind = config.get("class_name")
-    if kind and kind not in _CONTAINERS and not in_keras(config.get("module")):
+    if kind and kind not in _CONTAINERS and not _is_known_module(config.get("module")):
         raise TypeError(f"{kind} is not part of Keras.")
     if str(kind).endswith("Policy"):  # a policy's name is its meaning
         return config["config"]

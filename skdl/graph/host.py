@@ -23,6 +23,8 @@ from skdl.graph.threads import for_each
 # Products that take NumPy about as long as a program takes to compile.
 MUCH_WORK = 2**33
 _CACHED_VALUES = 2**17
+# One series may fill the cache by itself, and every block costs Python's time.
+_CONVOLVED_VALUES = 2**19
 # A loop over time uses only one step's values at once, and pays for each block.
 _RECURRENT_VALUES = 2**20
 _GATE_VALUES, _FEWEST_LANES = 2**16, 128
@@ -113,7 +115,9 @@ def _budget(graph: Graph, weights: Sequence[np.ndarray]) -> int:
     if any(isinstance(node.operation, Recurrent) for node in graph.nodes):
         return _RECURRENT_VALUES
     kernels = [n.weights[0] for n in graph.nodes if n.operation.weight_axes[:1] == ("io",)]
-    return min(max([_CACHED_VALUES, *(2 * weights[n].size for n in kernels)]), _MOST_VALUES)
+    convolves = any(isinstance(node.operation, Convolution) for node in graph.nodes)
+    usual = _CONVOLVED_VALUES if convolves else _CACHED_VALUES
+    return min(max([usual, *(2 * weights[n].size for n in kernels)]), _MOST_VALUES)
 
 
 def _most_rows(graph: Graph, weights: Sequence[np.ndarray], rows: int) -> int:

@@ -59,6 +59,12 @@ def test_every_family_resumes_to_the_result_of_a_fresh_fit(zoo, tmp_path):
         assert_same_fit(estimator, fresh)
 
 
+def test_the_quantile_loss_is_reused_for_its_own_quantile_alone(tmp_path):
+    net = regressor(memory=tmp_path, loss="quantile", quantile=0.8).fit(X, amounts)
+    assert epochs_trained(clone(net), X, amounts) == 0
+    assert epochs_trained(clone(net).set_params(quantile=0.2), X, amounts) == 4
+
+
 def test_halving_trains_no_epoch_twice(tmp_path):
     counter = EpochCounter()
     HalvingGridSearchCV(
