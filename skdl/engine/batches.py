@@ -23,7 +23,7 @@ _MAX_STEPS = 512
 _LONG_ROW = 4096
 # From here on, unused entries cost more than a second program for the fullest batches does.
 _MANY_ENTRIES = 8192
-_CPU_CHUNK_BYTES = 2**22
+_CPU_CHUNK_BYTES = 2**24
 _GPU_CHUNK_BYTES = 2**26
 
 
@@ -76,6 +76,8 @@ def cut_epoch(
         overfull |= load > (feed.capacity or 0)
     alone = overfull | ((counts < size) & (short is not ShortBatch.FILLED))
     depth = _depth(size * row_bytes(rows.y) + sum(_batch_bytes(*each, size) for each in inputs))
+    parts = keras.tree.flatten(list(rows.parts[1:]))
+    keys = [(id(part), Feed(device_dtype(part))) for part in parts]
     start = 0
     while start < len(batches):
         stop = start + min(depth, step_limit())
@@ -90,12 +92,12 @@ def cut_epoch(
             else _stack(x, index, slots, feed)
             for (x, feed), load in zip(inputs, loads, strict=True)
         ]
-        targets = keras.tree.map_structure(
-            lambda part, index=index, slots=slots: _stack(
-                part, index, slots, Feed(device_dtype(part))
-            ),
-            list(rows.parts[1:]),
-        )
+        # An autoencoder's target is its input, which need not be gathered twice.
+        made = {(id(x), feed): stack for (x, feed), stack in zip(inputs, stacks, strict=True)}
+        for key, part in zip(keys, parts, strict=True):
+            if key not in made:
+                made[key] = _stack(part, index, slots, key[1])
+        targets = keras.tree.pack_sequence_as(list(rows.parts[1:]), [made[key] for key in keys])
         counted = np.resize(counts[start:stop], slots)
         yield Chunk(stacks, targets, counted, index.shape[1], stop - start, stop == len(batches))
         start = stop

@@ -187,6 +187,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TabularNetw
             matrix.data[np.isnan(matrix.data)] = 0
             return matrix
         dense = X.toarray() if sparse.issparse(X) else X.reshape(len(X), -1)
+        is_changed = self._takes_gaps or self._offset.any() or np.any(self._scale != 1)
+        if dense.dtype == np.float32 and not is_changed:
+            return dense
         scaled = np.subtract(dense, self._offset, out=np.empty(dense.shape, np.float32))
         scaled /= self._scale
         if self._takes_gaps:
