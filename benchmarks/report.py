@@ -1,6 +1,7 @@
 """Prints the stored results as Markdown, and draws the chart: ``python -m benchmarks.report``."""
 
 import argparse
+import math
 import statistics
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,13 +10,7 @@ from benchmarks.harness import RESULTS, ROOT, Figures, read_results
 
 Results = dict[str, dict[str, Figures]]
 BASELINE = "scikeras-tf"
-CHARTED = {
-    "skdl": ("skdl, TensorFlow", "#0b5cad"),
-    "skdl-jax": ("skdl, JAX", "#5fa8e8"),
-    "scikeras-jax": ("SciKeras, JAX", "#e08a1e"),
-    "skorch": ("skorch", "#8c5a3c"),
-    "mlp": ("scikit-learn MLP", "#9a9a9a"),
-}
+RUNS = {"seconds": ("First run", "#0b5cad"), "later_seconds": ("Later run", "#8fc1ee")}
 
 
 def markdown(rows: list[dict[str, str]]) -> str:
@@ -93,34 +88,32 @@ def machine_rows(entries: list[Figures]) -> list[dict[str, str]]:
 
 
 def draw_chart(results: Results, path: Path) -> None:
-    """Each contender's speed on the training workloads, as a multiple of SciKeras's."""
+    """skdl's speed on the training workloads, as a multiple of the fastest peer's."""
     from matplotlib.figure import Figure
 
-    tasks = {t: e for t, e in results.items() if "gflop" in e.get(BASELINE, {}).get("median", {})}
+    tasks = {}
+    for task, entries in results.items():
+        own = entries.get("skdl", {}).get("median", {})
+        peers = [e["median"]["seconds"] for c, e in entries.items() if not c.startswith("skdl")]
+        if peers and "gflop" in own:
+            tasks[task] = {run: min(peers) / own.get(run, math.nan) for run in RUNS}
     if not tasks:
         return
-    figure = Figure(figsize=(8, 1.2 + 0.75 * len(tasks)), layout="constrained")
+    figure = Figure(figsize=(7, 1.1 + 0.36 * len(tasks)), layout="constrained")
     ax = figure.subplots()
-    legend = {}
-    for row, entries in enumerate(tasks.values()):
-        present = [name for name in CHARTED if name in entries]
-        for place, name in enumerate(present):
-            ratio = entries[BASELINE]["median"]["seconds"] / entries[name]["median"]["seconds"]
-            y = row + 0.17 * (place - (len(present) - 1) / 2)
-            legend[name] = ax.barh(y, ratio - 1, 0.15, left=1, color=CHARTED[name][1])
-            ax.bar_label(legend[name], [f"{_number(ratio)}×"], padding=2, fontsize=7)
-    ax.axvline(1, color="black", linewidth=0.8)
-    ax.set_xscale("log")
+    for offset, (run, (label, colour)) in zip((-0.2, 0.2), RUNS.items(), strict=True):
+        speeds = [each[run] for each in tasks.values()]
+        places = [row + offset for row in range(len(tasks))]
+        bars = ax.barh(places, speeds, 0.38, color=colour, label=label)
+        ax.bar_label(bars, [f"{speed:.1f}×" for speed in speeds], padding=2, fontsize=8)
+    ax.axvline(1, color="black", linewidth=0.8, zorder=0)
     ax.xaxis.set_major_formatter("{x:g}×")
-    ax.set_xlabel("Speed as a multiple of SciKeras on TensorFlow, compiling included")
+    ax.set_xlabel("Speed as a multiple of the fastest peer's")
     ax.set_yticks(range(len(tasks)), list(tasks))
-    ax.use_sticky_edges = False
     ax.margins(x=0.08, y=0.02)
     ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
-    names = [name for name in CHARTED if name in legend]
-    handles, labels = [legend[n] for n in names], [CHARTED[n][0] for n in names]
-    figure.legend(handles, labels, loc="outside upper center", ncols=5, frameon=False, fontsize=9)
+    ax.legend(loc="lower right", frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=130)
 
@@ -138,11 +131,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--results", type=Path, default=RESULTS, help="the folder of JSON files")
     parser.add_argument("--chart", type=Path, default=ROOT / "docs" / "images" / "speed.png")
     options = parser.parse_args(argv)
-    speed, later, extras, gpu, accuracy = (
+    speed, extras, gpu, accuracy = (
         read_results(options.results / f"{name}.json")
-        for name in ("speed", "later", "extras", "gpu", "accuracy")
+        for name in ("speed", "extras", "gpu", "accuracy")
     )
-    suites = {"Speed": speed, "First and later runs": later, "Extras": extras, "On a GPU": gpu}
+    suites = {"Speed": speed, "Extras": extras, "On a GPU": gpu}
     if not (accuracy or any(suites.values())):
         parser.error(f"{options.results} holds no results; run python -m benchmarks.speed first")
     timed = [e for results in suites.values() for task in results.values() for e in task.values()]

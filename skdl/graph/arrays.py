@@ -84,7 +84,7 @@ class Arrays:
         return np.ascontiguousarray(views).reshape(rows, *places, -1)
 
     def unstack(self, x: np.ndarray, axis: int) -> list[np.ndarray]:
-        return [x[(*[slice(None)] * axis, at)] for at in range(x.shape[axis])]
+        return list(x.transpose(axis, *range(axis), *range(axis + 1, x.ndim)))
 
     def recur(self, layer: Recurrent, cell: Cell, x: np.ndarray, mask: Tensor, _: None) -> Tensor:
         (rows, length, channels), units = x.shape, len(cell.recurrent)

@@ -7,6 +7,7 @@ from scipy import sparse
 from skdl import engine
 from skdl.backend import keras, private_random_state
 from skdl.engine import Plan, Ragged, Rows
+from skdl.engine.batches import usual_capacity
 from skdl.engine.drivers import COMPILES, driver
 from skdl.engine.short_cuts import open_session
 from skdl.graph.rows import is_mostly_zeros, take
@@ -154,6 +155,15 @@ def test_dense_with_batch_norm(optimizer, weights):
 )
 def test_sparse(optimizer):
     compare(lambda: dense_network((200,), body(8), HEAD), SPARSE, "filled", optimizer)
+
+
+@pytest.mark.slow
+def test_long_texts_some_of_whose_batches_are_overfull():
+    lengths = np.full(ROWS, 500)
+    lengths[Rows(Y).order(1)[:6]] = 1500  # all in the first batch
+    texts = ragged(lengths)
+    assert 8192 < usual_capacity(texts, np.arange(ROWS), BATCH) < 6 * 1500 + 10 * 500
+    compare(cnn(WORDS, None, "both"), texts, "filled")
 
 
 def test_a_wide_array_of_mostly_zeros():

@@ -51,6 +51,16 @@ def test_buckets_waste_a_bounded_share(size, steps):
     assert size <= bucket(size, steps) <= size * (1 + 1 / steps)
 
 
+def test_an_input_that_is_also_the_target_is_gathered_once():
+    x = np.arange(40, dtype=np.float32).reshape(10, 4)
+    feeds = [Feed(np.dtype("float32"))]
+    for y in (x, x + 1):
+        rows = Rows([x], y)
+        (chunk,) = cut_epoch(rows, rows.order(), 5, feeds, ShortBatch.FILLED, lambda: 2)
+        assert (chunk.targets[0] is chunk.inputs[0]) == (y is x)
+        assert (chunk.targets[0][:2].reshape(10, 4) == y).all()
+
+
 def test_one_huge_text_barely_raises_the_capacity():
     lengths, index = np.full(1000, 20), np.arange(1000)
     usual = usual_capacity(ragged(lengths), index, 32)

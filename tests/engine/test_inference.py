@@ -49,6 +49,7 @@ def test_sequence_networks_predict_in_blocks_without_compiling(build, x, monkeyp
     before, expected = programs.compilations(), from_keras(model, x)
     np.testing.assert_allclose(engine.predict(model, x), expected, atol=1e-5)
     monkeypatch.setattr("skdl.graph.host._budget", lambda *_: 200)
+    monkeypatch.setattr("skdl.graph.threads._FEWEST_BLOCKS", 2)
     np.testing.assert_allclose(engine.predict(model, x), expected, atol=1e-5)
     assert programs.compilations() == before
 
