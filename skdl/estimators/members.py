@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache
 
@@ -41,12 +41,10 @@ def side_by_side(first: Run, others: Sequence[Run], plan: Plan, *, leads: bool =
             return failed.is_set()
 
         try:
-            with turn or threading.Lock():
-                return (
-                    Progress()
-                    if failed.is_set()
-                    else run(replace(plan, seed=seed, on_epoch=on_epoch))
-                )
+            with turn or nullcontext():
+                if failed.is_set():
+                    return Progress()
+                return run(replace(plan, seed=seed, on_epoch=on_epoch))
         except BaseException:
             failed.set()
             raise
