@@ -18,11 +18,11 @@ from skdl.compat import sklearn_callbacks
 from skdl.engine import Plan, Progress
 from skdl.estimators.defaults import Defaults
 from skdl.estimators.inputs import Data, Request, engine_input
-from skdl.estimators.members import Run, meanwhile, member_seeds, side_by_side
+from skdl.estimators.members import meanwhile, member_seeds, side_by_side
 from skdl.estimators.parameters import is_auto, stops_early, validation_share
 from skdl.estimators.storage import StoredNetwork
 from skdl.estimators.streaming import LastCall, may_repeat, note_call, stream_for
-from skdl.estimators.trainable import TrainableEstimator
+from skdl.estimators.trainable import Split, TrainableEstimator
 
 if TYPE_CHECKING:
     from skdl.backend import keras
@@ -288,15 +288,10 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
             saved_model=self.model_ if settings.callbacks else None,
         )
 
-    def _train(
-        self,
-        rows: Rows,
-        validation: Rows | None,
-        plan: Plan,
-        request: Request,
-        settings: Settings,
-        checked: Data,
+    def _train_all(
+        self, splits: list[Split], plan: Plan, request: Request, settings: Settings, checked: Data
     ) -> Progress:
+        from skdl.estimators.fitting import train_quietly
         from skdl.estimators.kept_epoch import KeptEpoch
         from skdl.estimators.settings import run_settings
 
@@ -304,8 +299,10 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         self.settings_ = getattr(self, "settings_", {}) | used
         kept = KeptEpoch(self._network, plan.callbacks) if plan.callbacks else None
         plan = replace(plan, on_epoch=kept.note if kept else None)
-        first = partial(super()._train, rows, validation, request=request, settings=settings)
-        others = self._other_runs(rows, validation, settings, checked)
+        rows, validation = splits[0]
+        first = partial(self._train, rows, validation, request=request, settings=settings)
+        pairs = zip(self._trained_models()[1:], splits[1:], strict=True)
+        others = [partial(train_quietly, self, network, *split) for network, split in pairs]
         watched = bool(plan.callbacks or sklearn_callbacks(self))
         with meanwhile(self.__dict__.pop("_beside_training", None), first=watched):
             progress = side_by_side(partial(first, checked=checked), others, plan, leads=watched)
@@ -314,20 +311,6 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         self.n_iter_ += progress.epochs
         self._last_call = note_call(self, rows, plan) if request.partial else None
         return progress
-
-    def _other_runs(
-        self, rows: Rows, validation: Rows | None, settings: Settings, data: Data
-    ) -> list[Run]:
-        from skdl.estimators.fitting import train_quietly
-        from skdl.estimators.splitting import hold_out
-
-        others, share = self._trained_models()[1:], settings.validation_split
-        splits = [(rows, validation)] * len(others)
-        if others and share:
-            whole = replace(rows, index=None)
-            splits = hold_out(whole, share, self._seed, self._strata(data), len(others) + 1)[1:]
-        pairs = zip(others, splits, strict=True)
-        return [partial(train_quietly, self, network, *split) for network, split in pairs]
 
     def _checked_input(self, X: Matrix) -> Source:
         return self._network_input(self._checked_rows(X))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -30,6 +30,7 @@ class RunSettings(Protocol):
 
 
 Run = TypeVar("Run", bound=RunSettings)
+Split: TypeAlias = "tuple[Rows, Rows | None]"  # training and validation rows
 
 
 class TrainableEstimator(CallbackSupportMixin, VersionedEstimator, Generic[Run], metaclass=ABCMeta):
@@ -73,11 +74,12 @@ class TrainableEstimator(CallbackSupportMixin, VersionedEstimator, Generic[Run],
                 self._start_afresh()
             data = self._check_training(request, reset=not continues)
             settings = self._prepare(data, request, continues=continues)
-            rows, validation = self._split(data, request, settings)
+            splits = self._splits(data, request, settings)
+            rows, validation = splits[0]
             plan = self._plan(rows, request, settings, validates=validation is not None)
             more = {}
             if plan.epochs:
-                more = self._train(rows, validation, plan, request, settings, data).history
+                more = self._train_all(splits, plan, request, settings, data).history
             before = getattr(self, "history_", {}) if plan.first_epoch else {}
             self._keep_history({k: before.get(k, []) + more.get(k, []) for k in before | more})
         return self
@@ -90,23 +92,35 @@ class TrainableEstimator(CallbackSupportMixin, VersionedEstimator, Generic[Run],
                 delattr(self, name)
         self._seed = draw_seed(self.random_state)
 
-    def _split(self, data: Data, request: Request, settings: Run) -> tuple[Rows, Rows | None]:
-        rows = self._encode(data, data, request, settings)
+    def _splits(self, data: Data, request: Request, settings: Run) -> list[Split]:
+        """One for each of the `_trained_models`."""
+        rows, count = self._encode(data, data, request, settings), len(self._trained_models())
         if request.validation is None:
-            return self._hold_out(rows, data, settings)
+            if count > 1:
+                return self._draw_splits(rows, data, settings, count)
+            return [self._hold_out(rows, data, settings)]
         try:
             given = self._check_data(request.validation, reset=False)
             validation = self._encode(given, data, request, settings)
         except ValueError as error:
             raise ValueError(f"In the validation rows (X_val, y_val): {error}") from error
         check_same_scale(data.X, given.X)
-        return rows, validation
+        return [(rows, validation)] * count
 
-    def _hold_out(self, rows: Rows, data: Data, settings: Run) -> tuple[Rows, Rows | None]:
+    def _hold_out(self, rows: Rows, data: Data, settings: Run) -> Split:
+        """The split of a lone model, which a wrapper may choose in other ways."""
+        return self._draw_splits(rows, data, settings, 1)[0]
+
+    def _draw_splits(self, rows: Rows, data: Data, settings: Run, count: int) -> list[Split]:
         from skdl.estimators.splitting import hold_out
 
         share = settings.validation_split
-        return hold_out(rows, share, self._seed, self._strata(data) if share else None)[0]
+        return hold_out(rows, share, self._seed, self._strata(data) if share else None, count)
+
+    def _train_all(
+        self, splits: list[Split], plan: Plan, request: Request, settings: Run, checked: Data
+    ) -> Progress:
+        return self._train(*splits[0], plan, request, settings, checked)
 
     def _train(
         self,
