@@ -23,6 +23,7 @@ from skdl.estimators.parameters import is_auto, stops_early, validation_share
 from skdl.estimators.storage import StoredNetwork
 from skdl.estimators.streaming import LastCall, may_repeat, note_call, stream_for
 from skdl.estimators.trainable import Split, TrainableEstimator
+from skdl.estimators.weights import NONE_SEEN, with_relative_weights
 
 if TYPE_CHECKING:
     from skdl.backend import keras
@@ -69,7 +70,7 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
     verbose: int = 0
 
     _min_layers: ClassVar[int] = 0
-    _weights_seen = (0.0, 0)  # their sum and their number
+    _weights_seen = NONE_SEEN
     _private_state = ("_network", "_others", "_predictor", "_packed", "_objective", "_last_call")
 
     @abstractmethod
@@ -159,11 +160,11 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
         from skdl.estimators.fitting import all_or_nothing
 
         with all_or_nothing(self, []):
-            data, seen = self._check_training(request, reset=False), self._weights_seen
-            rows = self._with_relative_weights(self._rows(data, data), goes_on=True)
+            data = self._check_training(request, reset=False)
+            rows, seen = with_relative_weights(self._rows(data, data), self._weights_seen)
             if (stream := stream_for(self, last, rows)) is None:
-                self._weights_seen = seen
                 return False
+            self._weights_seen = seen
             for name, value in stream.train(rows, self.n_iter_).items():
                 self.history_[name].append(value)
             self.n_iter_ += 1
@@ -251,22 +252,11 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
 
     def _encode(self, data: Data, training: Data, request: Request, settings: Settings) -> Rows:
         rows = self._rows(data, training)
-        if data is training:
-            return self._with_relative_weights(rows, request.partial)
-        if rows.weights is None:
-            return rows
-        return _divide_weights(rows, rows.weights.mean(dtype=np.float64))
-
-    def _with_relative_weights(self, rows: Rows, goes_on: bool) -> Rows:
-        """Weights of mean one, so that only their ratios matter, also across `partial_fit`s."""
-        total, count = self._weights_seen if goes_on else (0.0, 0)
-        size = rows.x.shape[0]
-        total += size if rows.weights is None else float(rows.weights.sum(dtype=np.float64))
-        self._weights_seen = total, count + size
-        mean = total / (count + size)
-        if rows.weights is None:
-            return rows if mean == 1 else replace(rows, weights=np.full(size, 1 / mean, np.float32))
-        return _divide_weights(rows, mean)
+        if data is not training:
+            return with_relative_weights(rows)[0]
+        seen = self._weights_seen if request.partial else NONE_SEEN
+        rows, self._weights_seen = with_relative_weights(rows, seen)
+        return rows
 
     def _plan(self, rows: Rows, request: Request, settings: Settings, *, validates: bool) -> Plan:
         from skdl.estimators.metrics import read_monitor
@@ -314,7 +304,3 @@ class Network(StoredNetwork, TrainableEstimator["Settings"]):
 
     def _checked_input(self, X: Matrix) -> Source:
         return self._network_input(self._checked_rows(X))
-
-
-def _divide_weights(rows: Rows, mean: float) -> Rows:
-    return replace(rows, weights=(rows.weights / np.float64(mean or 1)).astype(np.float32))
