@@ -56,15 +56,15 @@ class _CNN(SpatialNetwork):
         return super()._family_settings(X) | self._layout(X)
 
     def _assemble(self, data: Data, bodies: list[Body], head: Head) -> list[keras.Model]:
+        from skdl.estimators.series_body import SeriesBody
         from skdl.networks import Series, convolutional_network, series_network
 
         X, shape, layout = data.X, self._shape(data.X), self._layout(data.X)
         source = self._series_source(X, layout["pooling"])
-        bodies = self._scaled(X, shape[-1], bodies) if shape else bodies
-        if not (shape and self._has_series_front(X)):
+        if not (shape and isinstance(bodies[0], SeriesBody)):
             return [convolutional_network(source, b, head, shape=shape, **layout) for b in bodies]
         steps = equal_steps(shape[0], series.CNN.shortest, len(bodies[0].units) - 1)
-        layout |= {"series": Series(self._change_factors(X, bodies[0]), (*steps, 1))}
+        layout |= {"series": Series(bodies[0].change_factors, (*steps, 1))}
         return [series_network(source, body, head, shape=shape, **layout) for body in bodies]
 
 
@@ -102,14 +102,15 @@ class CNNClassifier(NetworkClassifier, _CNN):
 
     def _fixed_model(self, data: Data, body: Body, head: Head) -> tuple[keras.Model | None, float]:
         from skdl.estimators.fixed_filters import fit_bank
+        from skdl.estimators.series_body import SeriesBody
         from skdl.networks.fixed_filters import filter_bank
 
         X, shape, of_words = data.X, self._shape(data.X), super()._fixed_model(data, body, head)
-        if not ((count := self._count_fixed_filters(X)) and shape):
+        count = self._count_fixed_filters(X)
+        if not (count and shape and isinstance(body, SeriesBody)):
             return of_words
         source = self._series_source(X, self._layout(X)["pooling"])
-        (body,) = self._scaled(X, shape[-1], [body])
-        bank = filter_bank(source, body, head, shape, self._change_factors(X, body), count)
+        bank = filter_bank(source, body, head, shape, body.change_factors, count)
         codes, weights = label_codes(data.y, self.classes_), self._row_weights(data, data)
         self._beside_training = partial(fit_bank, bank, X, codes, weights, self._seed)
         return bank.logits, series.fixed_share(self._spatial_job(X))

@@ -51,16 +51,16 @@ class _Recurrent(SpatialNetwork):
         return super()._family_settings(X) | self._layout(X)
 
     def _assemble(self, data: Data, bodies: list[Body], head: Head) -> list[keras.Model]:
+        from skdl.estimators.series_body import SeriesBody
         from skdl.networks import Series
         from skdl.networks.recurrent import CELLS, recurrent_network
 
         X, shape, layout, front = data.X, self._shape(data.X), self._layout(data.X), None
         source = self._series_source(X, layout["pooling"])
-        bodies = self._scaled(X, shape[-1], bodies) if shape else bodies
-        if shape and self._has_series_front(X):
+        if shape and isinstance(bodies[0], SeriesBody):
             filters = series.LSTM.front
             steps = equal_steps(shape[0], series.LSTM.shortest, len(filters))
-            front = Series(self._change_factors(X, bodies[0]), steps, filters)
+            front = Series(bodies[0].change_factors, steps, filters)
         layout |= {"shape": shape, "cell": check_choice("cell", self.cell, CELLS), "front": front}
         return [recurrent_network(source, body, head, **layout) for body in bodies]
 

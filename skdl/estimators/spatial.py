@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from skdl.aliases import Features, Matrix, Shape
+from skdl.aliases import Features, Identifier, Matrix, Shape
 from skdl.checks import check_integer
 from skdl.estimators.defaults import Job
-from skdl.estimators.inputs import check_input, check_vectors
+from skdl.estimators.inputs import Data, check_input, check_vectors
 from skdl.estimators.parameters import is_plain
 from skdl.estimators.supervised import SupervisedNetwork
 from skdl.sequences import VectorSequences
-from skdl.tables.scaling import sampled
 from skdl.text.sequences import TokenSequences
 from skdl.text.token_vectors import TokenVectors
 from skdl.unequal import as_sequences
 
 if TYPE_CHECKING:
+    from skdl.backend import keras
     from skdl.networks import Body, Tokens, Vectors
 
 _SERIES = "TokenSequences, (n, time) or (n, time, channels)"
@@ -107,13 +107,14 @@ class SpatialNetwork(SupervisedNetwork):
             return Vectors((*X.shape, 1)[2])
         return source
 
-    def _change_factors(self, X: Features, body: Body) -> np.ndarray:
-        """One over the deviation of each scaled channel's differences."""
-        shape, picked = self._shape(X) or (), X[sampled(len(X), math.prod(X.shape[1:]))]
-        rows = picked if isinstance(X, VectorSequences) else picked.reshape(-1, *shape)
-        changes = np.concatenate([np.diff(row.astype(np.float64), axis=0) for row in rows])
-        squares = np.square(changes * body.scaling[1]).sum(axis=0)  # type: ignore[index]
-        return 1 / np.sqrt(np.where(squares > 0, squares / max(len(changes), 1), 1))
+    def _build(self, data: Data, bodies: list[Body]) -> tuple[list[keras.Model], Identifier]:
+        from skdl.estimators.series_body import series_bodies
+
+        if shape := self._shape(data.X):
+            bodies = self._scaled(data.X, shape[-1], bodies)
+            if self._has_series_front(data.X):
+                bodies = series_bodies(data.X, shape, bodies)
+        return super()._build(data, bodies)
 
 
 def equal_steps(length: int, shortest: int, count: int) -> tuple[int, ...]:
