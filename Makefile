@@ -9,6 +9,10 @@ STAMP := .venv/installed
 SUITE ?= $(if $(WORKLOAD),speed,speed extras accuracy tables series forecasts)
 # A file's tests stay in one worker, where they share fixtures and compiled programs.
 PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
+# torch trains through Keras's fit. The deselected test hands scikit-learn a tensor with a gradient.
+ON_TORCH := tests/stored tests/test_compat.py \
+	$(patsubst %,tests/estimators/test_%.py,base autoencoder series wrappers_scikeras) \
+	--deselect tests/estimators/test_wrappers_scikeras.py::test_a_checkpoint_of_the_best_auc
 
 .PHONY: demo test test-slow lint docs bench
 
@@ -18,9 +22,10 @@ demo: $(STAMP)-skdl
 test: $(STAMP)-test
 	KERAS_BACKEND=tensorflow $(PYTEST) -m "not slow"
 
-test-slow: $(STAMP)-test
+test-slow: $(STAMP)-test $(STAMP)-torch
 	KERAS_BACKEND=tensorflow $(PYTEST) -m slow
 	KERAS_BACKEND=jax $(PYTEST) tests/engine tests/differential
+	KERAS_BACKEND=torch $(PYTEST) -m "not slow" $(ON_TORCH)
 
 lint: $(STAMP)-lint
 	$(BIN)/ruff check
@@ -50,6 +55,6 @@ $(STAMP)-extras: $(STAMP)-skdl
 	$(INSTALL) --editable ".[contextual,dask,examples,jax,plot]"
 	@touch $@
 
-$(addprefix $(STAMP)-,test lint docs peers): $(STAMP)-%: $(STAMP)-extras
+$(addprefix $(STAMP)-,test torch lint docs peers): $(STAMP)-%: $(STAMP)-extras
 	$(INSTALL) --group $*
 	@touch $@

@@ -1,5 +1,3 @@
-from importlib.util import find_spec
-
 import pytest
 
 from tests.estimators.samples import run_python
@@ -19,11 +17,21 @@ EACH_FAMILY = """
     prices = 1e5 + 1e4 * amounts
     text = {"embedding_dim": 8, "epochs": 8}
     regressor = small(skdl.DenseRegressor, epochs=8, metrics=["mae"], validation_split=0.2)
+    series = 50 + 10 * X[:, None].repeat(6, axis=1)
+    linear = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+    softmax = keras.Sequential([keras.Input((4,)), keras.layers.Dense(3, "softmax")])
+    wrapped = {"epochs": 20, "optimizer": "adam", "optimizer__learning_rate": 0.1}
+    wrapped |= {"verbose": 0, "random_state": 0}
     cases = [
-        (small(skdl.DenseClassifier), X, LABELS),
+        (small(skdl.DenseClassifier, members=2), X, LABELS),
         (small(skdl.CNNClassifier, **text), TOKENS, LABELS),
+        (small(skdl.CNNClassifier, plain=False, fixed_filters=8), series, LABELS),
         (small(skdl.LSTMClassifier, **text), TOKENS, LABELS),
         (regressor, X, prices),
+        (small(skdl.CNNRegressor, plain=False, epochs=12, dropout=0), series, prices),
+        (small(skdl.LSTMRegressor, plain=False, epochs=12, dropout=0), series, prices),
+        (skdl.KerasClassifier(softmax, loss="categorical_crossentropy", **wrapped), X, LABELS),
+        (skdl.KerasRegressor(linear, loss="mse", **wrapped), X, prices),
     ]
     for network, rows, target in cases:
         assert network.fit(rows, target).score(rows, target) > 0.8, network
@@ -65,8 +73,7 @@ def test_a_back_end_that_cannot_be_imported_is_explained(name, error, ending):
     assert "last words of the library" in printed
 
 
-@pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
-def test_each_family_fits_and_predicts_on_torch():
+def test_each_family_learns_and_pickles_on_torch():
     assert run_python(EACH_FAMILY, KERAS_BACKEND="torch").stdout == ""
 
 
