@@ -9,10 +9,9 @@ STAMP := .venv/installed
 SUITE ?= $(if $(WORKLOAD),speed,speed extras accuracy tables series forecasts)
 # A file's tests stay in one worker, where they share fixtures and compiled programs.
 PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
-# torch trains through Keras's fit. The deselected test hands scikit-learn a tensor with a gradient.
+# torch trains through Keras's fit.
 ON_TORCH := tests/stored tests/test_compat.py \
-	$(patsubst %,tests/estimators/test_%.py,base autoencoder series wrappers_scikeras) \
-	--deselect tests/estimators/test_wrappers_scikeras.py::test_a_checkpoint_of_the_best_auc
+	$(patsubst %,tests/estimators/test_%.py,base autoencoder members series wrappers_scikeras)
 
 .PHONY: demo test test-slow lint docs bench
 

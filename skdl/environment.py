@@ -14,6 +14,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SKDL_CACHE") or user_cache_path("skdl")).expanduser()
 
 
+def core_share() -> int:
+    """joblib and Dask give each worker its cores through OpenMP's variable. Else it is 0."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return int(share) if share.isdecimal() else 0
+
+
 def prepare_back_ends() -> None:
     # A search's workers inherit the level, and must start as quietly.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -28,10 +34,9 @@ def prepare_back_ends() -> None:
     # Off by default without AVX-512, though its convolutions are far faster there too.
     if platform.machine().lower() in ("x86_64", "amd64"):
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    # joblib and Dask give each worker its share of the cores through OpenMP's variable.
-    if os.environ.get("OMP_NUM_THREADS", "").isdigit():
+    if share := core_share():
         for variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "PJRT_NPROC"):
-            os.environ.setdefault(variable, os.environ["OMP_NUM_THREADS"])
+            os.environ.setdefault(variable, str(share))
 
 
 def _add_flag(variable: str, flag: str, value: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from skdl import compat
 from skdl.aliases import Nested, Shape, Tensor
-from skdl.backend import keras, private_random_state
+from skdl.backend import in_keras, keras, private_random_state
 from skdl.engine.lazy_adam import is_plain_adam
 from skdl.engine.variables import view
 from skdl.graph.foreign import describe
@@ -126,11 +126,17 @@ class Stepper:
         return kinds.pop(None), list(kinds.values())
 
 
+def _stock_class(optimizer: keras.Optimizer) -> type:
+    """On torch, Keras makes a subclass of the same name in place of the class asked for."""
+    kind = type(optimizer)
+    return getattr(_stock, kind.__name__, kind) if in_keras(kind.__module__) else kind
+
+
 def is_known(optimizer: keras.Optimizer) -> bool:
     """Whether its config and its variables say all that it does."""
     rates = keras.Variable, _stock.schedules.LearningRateSchedule
     return (
-        type(optimizer) in _KNOWN
+        _stock_class(optimizer) in _KNOWN
         and vars(optimizer).keys().isdisjoint(("apply", "update_step"))
         and isinstance(compat.rate_source(optimizer), rates)
     )

@@ -1,6 +1,5 @@
 """Trains the members of one estimator side by side, within the process's share of the cores."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ import numpy as np
 
 from skdl.engine import Plan, Progress
 from skdl.engine.plan import Logs
+from skdl.environment import core_share
 
 Run = Callable[[Plan], Progress]
 
@@ -80,12 +80,10 @@ def meanwhile(task: Callable[[], None] | None, *, first: bool) -> Iterator[None]
 
 
 def _cores() -> int:
-    """joblib and Dask give each worker its share through OpenMP's variable."""
     from skdl.engine.drivers import driver
 
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    cores = min(joblib.cpu_count(), max(int(share), 1)) if share.isdigit() else joblib.cpu_count()
-    return cores if driver else 1
+    cores = joblib.cpu_count()
+    return min(core_share() or cores, cores) if driver else 1
 
 
 @cache

@@ -1,7 +1,9 @@
 """Vector files known by their gensim-data name."""
 
 import re
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from filelock import FileLock
 
@@ -14,9 +16,19 @@ def is_data_name(vectors: str) -> bool:
     return bool(_NAME.fullmatch(vectors)) and not Path(vectors).is_file()
 
 
+def from_gensim(module: str) -> ModuleType:
+    try:
+        return import_module(f"gensim.{module}")
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            "load_vectors, and vectors given by name, need gensim. skdl installs it only on Python "
+            "3.13 and older. Use such a Python, or give a vectorizer the path of a vector file."
+        ) from error
+
+
 def fetch(name: str) -> Path:
     """The file of a gensim-data model, downloaded unless it is on disk."""
-    from gensim import downloader
+    downloader = from_gensim("downloader")
 
     # gensim's own look-up goes to the network even for a model that it has.
     path = Path(downloader.BASE_DIR, name, f"{name}.gz")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 from skdl.text.cache import cached_table
-from skdl.text.download import fetch, is_data_name
+from skdl.text.download import fetch, from_gensim, is_data_name
 from skdl.text.table import VectorTable
 from skdl.text.vector_file import VectorFile
 
@@ -40,10 +40,7 @@ def load_vectors(vectors: Vectors) -> "KeyedVectors":
     if is_keyed_vectors(vectors):
         return vectors
     table = open_table(vectors)
-
-    from gensim.models import KeyedVectors
-
-    keyed = KeyedVectors(table.vectors.shape[1])
+    keyed = from_gensim("models").KeyedVectors(table.vectors.shape[1])
     keyed.vectors = table.vectors
     keyed.index_to_key = table.words.copy()
     keyed.key_to_index = table.index.copy()

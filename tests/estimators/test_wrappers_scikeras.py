@@ -102,7 +102,7 @@ def test_a_checkpoint_of_the_best_auc(tmp_path):
     save = callbacks.ModelCheckpoint(path, monitor="val_auc", mode="max", save_best_only=True)
     clf = KerasClassifier(binary, epochs=6, callbacks=[save], **QUIET)
     history = clf.fit(X, y, validation_data=(X_test, y_test)).history_
-    probabilities = keras.models.load_model(path)(X_test)
+    probabilities = keras.models.load_model(path).predict(X_test, verbose=0)
     best = np.argmax(history["val_auc"])
     assert log_loss(y_test, probabilities) == pytest.approx(history["val_loss"][best], 1e-3)
     assert roc_auc_score(y_test, probabilities) == pytest.approx(save.best, abs=0.01)

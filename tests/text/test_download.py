@@ -2,6 +2,7 @@ import gzip
 import hashlib
 import io
 import json
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -110,3 +111,12 @@ def test_a_local_file_wins_over_a_name(network, write_vectors, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     assert "local" in load_vectors(NAME)
     assert network.requests == 0
+
+
+def test_a_missing_gensim_names_the_remedy(monkeypatch, tmp_path):
+    (tmp_path / "vectors.txt").write_text("word 0.5 1.5\n")
+    for module in ("gensim.downloader", "gensim.models"):
+        monkeypatch.setitem(sys.modules, module, None)
+    for vectors in (NAME, tmp_path / "vectors.txt"):
+        with pytest.raises(ImportError, match=r"need gensim.* path of a vector file"):
+            load_vectors(vectors)

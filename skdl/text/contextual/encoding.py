@@ -1,7 +1,6 @@
 """The vectors of many windows: from the cache where it has them, else encoded in batches."""
 
 import hashlib
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from contextlib import ExitStack
 import numpy as np
 from joblib import cpu_count
 
+from skdl.environment import core_share
 from skdl.text.contextual.encoder import Encoder
 from skdl.text.contextual.store import Store
 
@@ -46,7 +46,7 @@ class Encoding:
         if not missing:
             return
         with ExitStack() as stack:
-            pool = ThreadPoolExecutor(_thread_count())
+            pool = ThreadPoolExecutor(core_share() or cpu_count())
             stack.callback(pool.shutdown, cancel_futures=True)
             if verbose:
                 from tqdm.auto import tqdm
@@ -128,9 +128,3 @@ class Encoding:
 
 def _mean(vectors: np.ndarray) -> np.ndarray:
     return vectors.mean(axis=0, dtype=np.float32)
-
-
-def _thread_count() -> int:
-    # joblib and Dask give each worker its share of the cores through OpenMP's variable.
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return (int(share) if share.isdigit() else 0) or cpu_count()

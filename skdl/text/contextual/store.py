@@ -80,7 +80,7 @@ class Store:
         with self._forgiving():
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
             is_new = not self._path.exists()
-            self._database = sqlite3.connect(self._path, _BUSY_SECONDS)
+            self._database = sqlite3.connect(self._path, timeout=_BUSY_SECONDS)
             if is_new:  # so that the file shrinks with its content
                 self._database.execute("PRAGMA auto_vacuum = FULL")
             self._database.executescript(_SET_UP)
