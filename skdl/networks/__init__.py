@@ -1,7 +1,7 @@
 """Pure functions from sizes and shapes to Keras models of stock layers."""
 
 from skdl.networks.convolutional import convolutional_network
-from skdl.networks.dense import autoencoder_network, dense_network, sum_of_words
+from skdl.networks.dense import autoencoder_network, bag_network, dense_network, sum_of_words
 from skdl.networks.members import averaged
 from skdl.networks.recurrent import recurrent_network
 from skdl.networks.series import Series, series_network
@@ -17,6 +17,7 @@ __all__ = [
     "Vectors",
     "autoencoder_network",
     "averaged",
+    "bag_network",
     "convolutional_network",
     "dense_network",
     "recurrent_network",

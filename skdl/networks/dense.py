@@ -16,6 +16,16 @@ def dense_network(source: Source, body: Body, head: Head) -> keras.Model:
     return stack.finish(head)
 
 
+def bag_network(source: Source, body: Body, head: Head) -> keras.Model:
+    """A `dense_network` for word counts, whose other rows do not decide what an empty one gets."""
+    stack = Stack(source, body)
+    if body.units:
+        stack.hidden_of_bag(body.units[0])
+        stack.drop()
+    add_layers(stack, body.units[1:])
+    return stack.finish(head)
+
+
 def autoencoder_network(shape: tuple[int, ...], body: Body, head: Head, code: int) -> keras.Model:
     """Hidden layers, a linear bottleneck named "code", then the same layers in reverse."""
     stack = Stack((math.prod(shape),), body, per_link=2)

@@ -133,6 +133,16 @@ class Stack:
             options |= {"activation": self._body.activation, "name": self.hidden_name()}
             self.add_kernel(kind, units, window, **options)
 
+    def hidden_of_bag(self, units: int) -> None:
+        """A first dense layer that notes which rows are empty, without making them dense."""
+        self.add_kernel(keras.layers.Dense, units, use_bias=False)
+        sums, self._has_words = self.top, ops.not_equal(self.top, 0)
+        # The bias comes apart, so that the sums of an empty row are zero.
+        self.top = ops.cast(ops.any(self._has_words, axis=1, keepdims=True), keras.config.floatx())
+        self.add_kernel(keras.layers.Dense, units, gain=0, use_bias=False)
+        self.top = keras.layers.Add()([sums, self.top])
+        self.activate()
+
     def convolve(self, units: int, sizes: int | tuple[int, ...], *, use_bias: bool) -> None:
         """The sums of a convolution that keeps the length. Several sizes share the units."""
         self.blank_padding()
