@@ -63,7 +63,8 @@ def _text_rows(vectorizer: Callable[[], Any], name: str) -> datasets.Labelled:
 
 def _text_accuracy(vectorizer: Callable[[], Any], name: str) -> float:
     X, y = _text_rows(vectorizer, name)
-    return _inner_accuracy(skdl.CNNClassifier(random_state=0), X, y, 4 if len(y) < _FEW_ROWS else 1)
+    family = skdl.DenseClassifier if vectorizer is accuracy.tfidf else skdl.CNNClassifier
+    return _inner_accuracy(family(random_state=0), X, y, 4 if len(y) < _FEW_ROWS else 1)
 
 
 class Search(NamedTuple):
@@ -79,6 +80,7 @@ def _table_ratio(name: str) -> float:
 
 
 _TEXTS = ("sentences", "trec", "mr")
+_BAGS = (*_TEXTS, "reuters", "imdb")
 _contextual_accuracy = partial(_text_accuracy, skdl.ContextualVectorizer)
 SEARCHES = {
     "classes": Search(table_rules, "CLASSES", tables.CLASSES, _table_ratio, tables.mean_ratio),
@@ -86,6 +88,7 @@ SEARCHES = {
     "cnn": Search(series_rules, "CNN", series.SETS, partial(_series_accuracy, "cnn")),
     "lstm": Search(series_rules, "LSTM", series.SETS, partial(_series_accuracy, "lstm")),
     "glove": Search(text_rules, "TOKENS", _TEXTS, partial(_text_accuracy, accuracy.glove)),
+    "bag": Search(text_rules, "BAG", _BAGS, partial(_text_accuracy, accuracy.tfidf)),
     "contextual": Search(text_rules, "VECTORS", _TEXTS[:2], _contextual_accuracy),
 }
 

@@ -139,11 +139,15 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         logs = np.log(counts + counts.sum() / len(data.y))
         return np.diff(logs) if self._head()[0].units < len(logs) else logs - logs.mean()
 
-    def _sides(self, data: Data) -> np.ndarray | None:
-        if len(self.classes_) != 2 or self._no_and_yes is not None:
+    def _codes(self, data: Data) -> np.ndarray | None:
+        if self._no_and_yes is not None:
             return None
-        sides = 2 * label_codes(data.y, self.classes_) - 1
-        return sides if data.weights is None else sides * (data.weights > 0)
+        codes = label_codes(data.y, self.classes_)
+        return codes if data.weights is None else np.where(data.weights > 0, codes, -1)
+
+    def _sides(self, data: Data) -> np.ndarray | None:
+        codes = self._codes(data) if len(self.classes_) == 2 else None
+        return None if codes is None else np.where(codes < 0, 0, 2 * codes - 1)
 
     def _wants_fixed_model(self) -> bool:
         """It would not follow a loss, a callback or later rows."""

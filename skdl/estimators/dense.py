@@ -11,6 +11,7 @@ from sklearn.utils import assert_all_finite
 
 from skdl.aliases import Features, Source
 from skdl.estimators import prescaling
+from skdl.estimators.bags import bag_scaling
 from skdl.estimators.classifier import NetworkClassifier
 from skdl.estimators.defaults import Defaults, Job, tables, text
 from skdl.estimators.documentation import documented
@@ -61,7 +62,7 @@ class _Dense(TabularNetwork, SupervisedNetwork):
         return guides if weights is None else np.where(weights[:, None] > 0, guides, np.nan)
 
     def _assemble(self, data: Data, bodies: list[Body], head: Head) -> list[keras.Model]:
-        from skdl.networks import dense_network, table_network
+        from skdl.networks import bag_network, dense_network, table_network
 
         X, source, job = data.X, self._source(data.X), self._dense_job(data.X)
         self._prescaling = None
@@ -75,10 +76,16 @@ class _Dense(TabularNetwork, SupervisedNetwork):
             assert_all_finite(X, input_name="X")
             if not self.callbacks:  # which would hand the network rows that were not scaled
                 # Held-out rows would be recognized by the very words that their labels weighted.
-                sides = None if self._goes_in_steps or self._holds_out else self._sides(data)
-                self._prescaling = prescaling.for_bag(X, sides)
+                codes = None if self._goes_in_steps or self._holds_out else self._codes(data)
+                self._prescaling = bag_scaling(X, codes)
+            if job.classes:
+                return [bag_network(source, body, head) for body in bodies]
         bodies = bodies if X.ndim == 2 else self._scaled(X, X.shape[-1], bodies)
         return [dense_network(source, body, head) for body in bodies]
+
+    def _codes(self, data: Data) -> np.ndarray | None:
+        """The number of each row's class, or -1 if it has no weight. None unless it has one."""
+        return None
 
     def _tables(self, data: Data, job: Job, seeds: list[int]) -> list[Table]:
         """What each member is told of the columns."""
@@ -100,7 +107,11 @@ class _Dense(TabularNetwork, SupervisedNetwork):
 
     def _network_input(self, X: Features) -> Source:
         if self._prescaling:
-            return prescaling.prescaled(X, self._prescaling)
+            scaled = prescaling.prescaled(X, self._prescaling)
+            if sparse.issparse(scaled) and not scaled.data.all():
+                scaled = scaled.copy()  # its indices are still the user's
+                scaled.eliminate_zeros()  # so that columns without weight cost no time
+            return scaled
         if isinstance(X, np.ndarray) and not X.flags.c_contiguous and X.flags.f_contiguous:
             with np.errstate(over="ignore"):  # the network bounds what is too large
                 return np.ascontiguousarray(X, np.float32)  # from a frame, whose rows lie scattered

@@ -10,6 +10,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import skdl
 from skdl.backend import keras
+from skdl.estimators.bags import bag_scaling
+from skdl.estimators.defaults import text
 from skdl.sequences import offsets_of
 from skdl.text.token_vectors import TokenVectors
 from tests.estimators.samples import small
@@ -34,8 +36,37 @@ def test_a_text_without_known_words_gets_the_base_rate(spam_filter):
 
 def test_so_does_an_empty_bag_of_words():
     bags = CountVectorizer(vocabulary=["win", "hi", *map(str, range(600))])
-    net = skdl.DenseClassifier(random_state=0, members=1).fit(bags.transform(TEXTS), SPAM)
-    assert net.predict_proba(bags.transform([""]))[0, 1] < 0.3
+    net = skdl.DenseClassifier(random_state=0, epochs=100).fit(bags.transform(TEXTS), SPAM)
+    rows = bags.transform(["", "zz", "win", "hi"])
+    found = net.predict_proba(rows)[:, 1]
+    assert_allclose(found[:2], 0.1, atol=0.01)
+    assert found[2] > 0.5 > 0.1 > found[3]
+    assert_allclose(net.model_(rows.toarray())[:, 0], found, atol=1e-5)
+    assert_allclose(pickle.loads(pickle.dumps(net)).predict_proba(rows)[:, 1], found, atol=1e-5)
+
+
+TOPICS = np.arange(60) % 3
+# A word of one topic, one of all topics alike, one of a single text, and one of nearly all.
+BAGS = np.c_[TOPICS == 0, np.arange(60) < 21, np.arange(60) == 0, np.arange(60) > 0].astype(float)
+
+
+@pytest.mark.parametrize("codes", [TOPICS, np.minimum(TOPICS, 1)], ids=["three", "two"])
+def test_columns_are_weighted_by_what_they_say_of_the_classes(codes, monkeypatch):
+    telling, idle, single, common = bag_scaling(BAGS, codes)[1]
+    assert telling > 2 * idle > 0 and single > 0 and common == 1
+    weightless = bag_scaling(np.r_[BAGS, BAGS[::-1]], np.r_[codes, np.full(60, -1)])[1]
+    assert_allclose(weightless, [telling, idle, single, common])
+    monkeypatch.setattr(text, "BAG", text.BagRecipe(many_entries=100))
+    assert_allclose(bag_scaling(BAGS, codes)[1], [telling, idle, 0, common])
+
+
+def test_leaving_out_rare_words_does_not_change_the_users_matrix(monkeypatch):
+    monkeypatch.setattr(text, "BAG", text.BagRecipe(many_entries=0))
+    bags = sparse.csr_array(np.c_[np.eye(100, 600), SPAM], dtype=np.float32)
+    before = bags.toarray()
+    net = skdl.DenseClassifier(random_state=0, members=1).fit(bags, SPAM)
+    assert np.ptp(net.decision_function(bags)[~SPAM]) == 0
+    assert_allclose(bags.toarray(), before)
 
 
 def test_naive_bayes_is_inside_the_model_and_the_pickle(spam_filter):

@@ -6,7 +6,6 @@ from skdl.estimators.defaults.rules import SIZES, Defaults, Job, blend, length, 
 
 _FEW_CLASSES = 10
 _LONG_TEXT = 100  # words, of which the strongest phrase alone says too little
-_DROPOUTS = (0.5, 0.55, 0.6, 0.65, 0.7)
 
 
 @dataclass(frozen=True)
@@ -16,6 +15,7 @@ class Recipe:
     units: tuple[int, ...] = (128, 128)
     kernel_size: int | tuple[int, ...] = 3
     steps: int = 2200
+    two_class_steps: int = 900  # with one bit a text, more would learn the words by heart
     fewest_epochs: int = 5
     most_epochs: int = 20
     learning_rate: float = 0.003
@@ -23,10 +23,23 @@ class Recipe:
     word_share: float = 0.2
     pooling: str = "max"
     most_members: int = 4
+    naive_bayes: float = 0.4  # its share at 10,000 texts
 
 
 TOKENS = Recipe()
-VECTORS = Recipe(units=(96,), steps=600, most_epochs=10, learning_rate=0.002)
+VECTORS = Recipe(units=(96,), steps=600, two_class_steps=600, most_epochs=10, learning_rate=0.002)
+
+
+@dataclass(frozen=True)
+class BagRecipe:
+    """For word counts."""
+
+    dropout: float = 0.5
+    power: float = 0.5  # of what a word says of the classes, by which its column is weighted
+    many_entries: int = 500_000  # beyond which words of only one text cost time and add nothing
+
+
+BAG = BagRecipe()
 
 
 def _members(job: Job, most: int) -> int:
@@ -40,7 +53,8 @@ def _word_share(job: Job, most: float) -> float:
 
 def naive_bayes_share(rows: int) -> float:
     """With more texts, a network gains nothing from it."""
-    return blend(rows, {1000: 0.5, 5000: 0.3, 20_000: 0.1}) if rows < 40_000 else 0.0
+    shares = {1000: 0.5, 10_000: TOKENS.naive_bayes, 20_000: 0.1}
+    return blend(rows, shares) if rows < 40_000 else 0.0
 
 
 def bag(job: Job) -> Defaults:
@@ -50,7 +64,11 @@ def bag(job: Job) -> Defaults:
         units = blend(job.row_size, {70_000: 64, 140_000: 32, 700_000: 32, 1_400_000: 16})
         run = length(job, {5000: 32, 20_000: 128}, steps=1000, fewest=4, most=15)
         return Defaults(
-            units=(nearest(units, SIZES),), learning_rate=0.004, dropout=0.5, members=count, **run
+            units=(nearest(units, SIZES),),
+            learning_rate=0.004,
+            dropout=BAG.dropout,
+            members=count,
+            **run,
         )
 
     def by_width(narrow: float, wide: float) -> float:
@@ -60,7 +78,7 @@ def bag(job: Job) -> Defaults:
     return Defaults(
         units=(nearest(units, SIZES),),
         learning_rate=by_width(0.004, 0.01),
-        dropout=nearest(by_width(0.5, 0.7), _DROPOUTS),
+        dropout=BAG.dropout,
         members=count,
         **length(job, {5000: by_width(32, 64), 20_000: 128}, steps=1000, fewest=4, most=15),
     )
@@ -75,6 +93,7 @@ def cnn(job: Job) -> Defaults:
     recipe = TOKENS if job.kind == "tokens" else VECTORS
     tokens = job.rows * job.row_size
     narrowing = blend(tokens, {500_000: 1, 3_000_000: 0.5})  # for the sake of time
+    steps = recipe.two_class_steps if job.classes == 2 else recipe.steps
     fewest = round(recipe.fewest_epochs * blend(tokens, {500_000: 1, 3_000_000: 0.8}))
     return Defaults(
         units=tuple(nearest(units * narrowing, SIZES) for units in recipe.units),
@@ -84,7 +103,7 @@ def cnn(job: Job) -> Defaults:
         word_share=_word_share(job, recipe.word_share),
         pooling="both" if job.row_size > _LONG_TEXT else recipe.pooling,
         members=_members(job, recipe.most_members),
-        **length(job, {5000: 32, 20_000: 64}, recipe.steps * narrowing, fewest, recipe.most_epochs),
+        **length(job, {5000: 32, 20_000: 64}, steps * narrowing, fewest, recipe.most_epochs),
     )
 
 
