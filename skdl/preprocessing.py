@@ -133,7 +133,8 @@ class ChannelScaler(_FramesOnlyTables, _Framed, VersionedEstimator):  # type: ig
         if series is None:
             return X
         columns = self.n_features_in_
-        if self._fitted_ndim != 2 or series.shape[2] != 1 or columns == 1:
+        is_1d = X is not series and np.ndim(next(iter(X))) == 1
+        if self._fitted_ndim != 2 or not is_1d or columns == 1:
             return series
         if (wrong := np.flatnonzero(series.lengths != columns)).size:
             raise ValueError(

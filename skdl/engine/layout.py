@@ -19,6 +19,7 @@ from skdl.engine.optimizers import Stepper
 from skdl.graph.operation import Packed
 from skdl.graph.operations.convolution import Convolution
 from skdl.graph.operations.embedding import Embedding, NonZero, check_all_ids
+from skdl.graph.operations.pairs import Previous
 from skdl.graph.operations.recurrent import Recurrent
 from skdl.graph.reader import Reading
 from skdl.graph.rows import Ragged, is_mostly_zeros
@@ -75,8 +76,10 @@ class Layout:
             forms = graph.packed_values(number, Packed.VECTORS)
             packed = sources if forms and all(isinstance(x, Ragged) for x in sources) else None
         elif len(first.shape) == 2 and (forms := graph.packed_values(number, Packed.IDS)):
-            # Padding within an array's row can be dropped, unless a convolution would span it.
-            spanned = any(isinstance(graph.nodes[value].operation, Convolution) for value in forms)
+            # Padding within an array's row can be dropped, unless neighbours would span it.
+            spanned = any(
+                isinstance(graph.nodes[n].operation, Convolution | Previous) for n in forms
+            )
             if all(isinstance(x, Ragged) or not (spanned or sparse.issparse(x)) for x in sources):
                 packed = [Ragged.from_tokens(x) for x in sources]
         dtype = np.dtype(graph.inputs[number].dtype)

@@ -15,7 +15,7 @@ _PRIOR_ROWS = 2
 
 def bag_scaling(X: Features, codes: np.ndarray | None) -> prescaling.Prescaling | None:
     """`codes` number the rows' classes, with -1 for rows that do not count."""
-    sizes = prescaling.for_bag(X, None)
+    sizes = prescaling.for_bag(X)
     if codes is None:
         return sizes
     words = sparse.csr_array(X)

@@ -170,7 +170,7 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         if not (share := auto(self, "naive_bayes", usual, check_number, 1)):
             return None, 0.0
         weights = word_weights(data.X, sides, unknown_id(data.X), self._seed)
-        return sum_of_words(weights, self._usual_output(data)), share
+        return sum_of_words(*weights, self._usual_output(data)), share
 
     def _family_settings(self, X: Features) -> Config:
         share = self._fixed_share if isinstance(X, TokenSequences) else 0.0

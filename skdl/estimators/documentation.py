@@ -83,8 +83,8 @@ class_weight : dict or "balanced", default=None
     Weight of each class in the loss, keyed by your labels. Multiplies `sample_weight`.
 naive_bayes : float or "auto", default="auto"
     For two classes of `TokenSequences`, the share of the log-odds that comes from naive Bayes on
-    the words. "auto" is 0.5 for up to 1,000 texts and less for more, and 0 once you set `epochs`,
-    `loss`, `callbacks` or `warm_start`.
+    words and word pairs. "auto" is 0.5 for up to 1,000 texts and less for more, and 0 once you set
+    `epochs`, `loss`, `callbacks` or `warm_start`.
 scale_target : bool, default=True
     Train on the standardized target. Predictions and `metrics` stay in your units; the loss is
     in standardized ones. A loss to which zero matters, such as "msle", sees a target that is not

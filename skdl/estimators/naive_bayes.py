@@ -7,6 +7,7 @@ from skdl.estimators.calibration import honest_scale
 from skdl.text.sequences import TokenSequences
 
 _FOLDS = 5
+_SLOTS_PER_PAIR, _MOST_SLOTS = 8, 2**22
 
 
 def log_count_ratios(words: sparse.csr_array, sides: np.ndarray) -> np.ndarray:
@@ -22,10 +23,16 @@ def log_count_ratios(words: sparse.csr_array, sides: np.ndarray) -> np.ndarray:
     return np.where(seen, first - second, 0)
 
 
-def word_weights(X: TokenSequences, sides: np.ndarray, unknown: int, seed: int) -> np.ndarray:
-    """What each id adds to the log-odds, scaled so that texts left out get honest ones."""
+def word_weights(
+    X: TokenSequences, sides: np.ndarray, unknown: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """What each id, and each slot of pairs, adds to the log-odds.
+
+    They are scaled so that texts left out get honest ones.
+    """
     values = (X.ids > unknown).astype(np.float32)
-    words = sparse.csr_array((values, X.ids, X.offsets), (len(X), X.vocabulary_size), copy=True)
+    of_words = sparse.csr_array((values, X.ids, X.offsets), (len(X), X.vocabulary_size), copy=True)
+    words = sparse.hstack([of_words, _pairs(X, unknown)], format="csr")
     words.sum_duplicates()
     words.eliminate_zeros()
     folds, left_out = (
@@ -37,4 +44,17 @@ def word_weights(X: TokenSequences, sides: np.ndarray, unknown: int, seed: int) 
             words, sides * (folds != fold)
         )
     scale = honest_scale(left_out, (sides > 0).astype(int), np.abs(sides))
-    return min(scale, 1.0) * log_count_ratios(words, sides)
+    weights = min(scale, 1.0) * log_count_ratios(words, sides)
+    return weights[: X.vocabulary_size], weights[X.vocabulary_size :]
+
+
+def _pairs(X: TokenSequences, unknown: int) -> sparse.csr_array:
+    from skdl.networks.words import pair_slots
+
+    before, firsts = np.roll(X.ids, 1), X.offsets[:-1][X.lengths > 0]
+    before[firsts] = X.ids[firsts]
+    count = min(_SLOTS_PER_PAIR * len(X.ids), _MOST_SLOTS) | 1
+    slots = pair_slots(before, X.ids, count)
+    # A text without a known word must get no weight.
+    counted = (slots != pair_slots(unknown, unknown, count)).astype(np.float32)
+    return sparse.csr_array((counted, slots, X.offsets), (len(X), count), copy=True)

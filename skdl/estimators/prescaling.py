@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 
 from skdl.aliases import Features
-from skdl.estimators.naive_bayes import log_count_ratios
 from skdl.tables.scaling import Spread
 
 if TYPE_CHECKING:
@@ -24,8 +23,6 @@ _FLOAT32_REACH = 1e4
 _FLOAT32_RANGE = 1e25
 # Counts and TF-IDF weights are left alone, but not an age or an income beside them.
 _LARGEST_USUAL_VALUE = 4.0
-_COMMON = 0.5
-_SMALLEST_RATIO = 0.1
 _BLOCK_VALUES = 2**20
 
 
@@ -35,16 +32,11 @@ def for_table(spread: Spread) -> Prescaling | None:
     return (spread.centre, 1 / spread.width) if (far | extreme).any() else None
 
 
-def for_bag(X: Features, sides: np.ndarray | None) -> Prescaling | None:
-    """`sides` are 1 and -1 for the rows of two classes, between which words are to decide."""
+def for_bag(X: Features) -> Prescaling | None:
     entries = sparse.csr_array(X)
     counts = np.bincount(entries.indices, minlength=X.shape[1])
     sizes = np.bincount(entries.indices, np.abs(entries.data), X.shape[1]) / np.maximum(counts, 1)
     factors = 1 / np.where(sizes > _LARGEST_USUAL_VALUE, sizes, 1)
-    if sides is not None:
-        # How often a column is filled says nothing of one that nearly always is.
-        ratios = np.maximum(np.abs(log_count_ratios(entries, sides)), _SMALLEST_RATIO)
-        factors *= np.where(counts > _COMMON * X.shape[0], 1, ratios)
     return (np.zeros(1), factors.astype(np.float32)) if (factors != 1).any() else None
 
 

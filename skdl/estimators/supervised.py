@@ -111,10 +111,6 @@ class SupervisedNetwork(Network):
         """A model that is solved for instead of trained, and the share of its logits."""
         return None, 0.0
 
-    def _sides(self, data: Data) -> np.ndarray | None:
-        """Each row's class as 1 or -1, or 0 if it has no weight. None unless there are two."""
-        return None
-
     def _named_loss(self) -> Identifier:
         from skdl.estimators.compiling import check_loss
 

@@ -48,6 +48,7 @@ class Packed(Enum):
     SPARSE = auto()  # the entries of a sparse matrix
     JOINED = auto()  # those, with dense columns beside them
     IDS = auto()
+    CODES = auto()  # a whole number for each id. Keras would have arbitrary ones for the padding
     VECTORS = auto()  # an input for which Keras would have NaN as padding
     MASK = auto()  # the positions that are not padding
     WORDS = auto()  # a vector for each id. Keras would have arbitrary ones for the padding

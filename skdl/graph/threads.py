@@ -13,8 +13,6 @@ Block = TypeVar("Block")
 
 # With fewer, finding BLAS and starting threads take longer than they save.
 _FEWEST_BLOCKS = 64
-# BLAS's limit holds for the whole process, so only one caller at a time may change it.
-_limiting = threading.Lock()
 
 
 @cache
@@ -24,14 +22,13 @@ def _blas() -> ThreadpoolController:
 
 def for_each(work: Callable[[Block], object], blocks: Sequence[Block]) -> None:
     """BLAS's own threads would share only the products, and wait while the rest is computed."""
-    if len(blocks) < _FEWEST_BLOCKS or not _limiting.acquire(blocking=False):
+    # BLAS's limit holds for the whole process, and other threads have work beside theirs anyway.
+    in_main = threading.current_thread() is (main := threading.main_thread()) and main.is_alive()
+    if len(blocks) < _FEWEST_BLOCKS or not in_main:
         for block in blocks:
             work(block)
         return
-    try:
-        threads = min((library["num_threads"] for library in _blas().info()), default=1)
-        context = copy_context()  # which holds `np.errstate`
-        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-            list(pool.map(lambda block: context.copy().run(work, block), blocks))
-    finally:
-        _limiting.release()
+    threads = min((library["num_threads"] for library in _blas().info()), default=1)
+    context = copy_context()  # which holds `np.errstate`
+    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda block: context.copy().run(work, block), blocks))

@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from skdl.backend import keras, ops
+from skdl.backend import keras
 from skdl.networks.stack import Body, Head, Source, Stack
 
 
@@ -39,15 +37,3 @@ def add_layers(stack: Stack, widths: tuple[int, ...]) -> None:
     for units in widths:
         stack.hidden(keras.layers.Dense, units)
         stack.drop()
-
-
-def sum_of_words(weights: np.ndarray, bias: np.ndarray) -> keras.Model:
-    """A frozen linear model of a text, with a weight for each id."""
-    ids, full = keras.Input((None,), dtype="int32", name="ids"), keras.config.floatx()
-    words = keras.layers.Embedding(len(weights), 1, embeddings_initializer="zeros", dtype=full)
-    blanked = ops.where(ops.expand_dims(ops.not_equal(ids, 0), -1), words(ids), 0.0)
-    words.set_weights([weights[:, None]])
-    logits = ops.add(ops.sum(blanked, axis=1), bias.astype(np.float32))
-    model = keras.Model(ids, logits, name="naive_bayes")
-    model.trainable = False
-    return model

@@ -34,7 +34,7 @@ def choose_panels(scores: Scores, x: str | None, y: str | None) -> list[list[str
         for name in varying(candidates)
         if [str(c.get(name)) for c in candidates] != list(map(str, scores.resources))
     ]
-    if len(names) > 2:
+    if len(names) > 2 or any(name not in c for c in candidates for name in names):
         return [[name] for name in names]
     return [names[::-1] or varying(candidates) or [choose_axes(candidates, x, y)[0]]]
 

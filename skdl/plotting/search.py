@@ -137,7 +137,7 @@ class SearchDisplay:
 
     @property
     def scores_(self) -> np.ndarray:
-        """The heat map's scores by row and column, NaN where blank, whichever kind is drawn."""
+        """The heat map's scores by row and column, NaN where blank, if one could be drawn."""
         return self._cells().scores
 
     @property

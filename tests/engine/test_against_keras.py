@@ -166,6 +166,21 @@ def test_long_texts_some_of_whose_batches_are_overfull():
     compare(cnn(WORDS, None, "both"), texts, "filled")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("gaps", [False, True])
+def test_hashed_word_pairs(gaps):
+    def build():
+        ids = keras.Input((None,), dtype="int32")
+        before = keras.ops.concatenate([ids[:, :1], ids[:, :-1]], axis=1)
+        pairs = layers.Embedding(101, 4)((before * 7 + ids) % 101)
+        kept = keras.ops.where(keras.ops.expand_dims(keras.ops.not_equal(ids, 0), -1), pairs, 0.0)
+        return keras.Model(ids, layers.Dense(3, "softmax")(keras.ops.sum(kept, axis=1)))
+
+    padded = take(TEXTS, np.arange(ROWS))
+    padded[:, 2] = 0
+    compare(build, padded if gaps else TEXTS, "filled")
+
+
 def test_a_wide_array_of_mostly_zeros():
     counts = sparse.random_array((ROWS, 600), density=0.01, rng=0).toarray()
     assert is_mostly_zeros(counts) and not is_mostly_zeros(counts + 1)

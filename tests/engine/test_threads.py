@@ -29,7 +29,13 @@ def test_threads_heed_the_callers_errstate_and_a_failure_frees_blas():
     assert blas_threads() == before
 
 
-def test_a_second_caller_does_its_blocks_by_itself():
-    inner = []
-    for_each(lambda block: block or for_each(inner.append, range(100)), range(100))
-    assert inner == list(range(100))
+def test_another_thread_leaves_blas_alone():
+    seen, before = {}, blas_threads()
+
+    def note(block):
+        seen[threading.current_thread()] = blas_threads() if block == 99 else None
+
+    caller = threading.Thread(target=for_each, args=(note, range(100)))
+    caller.start()
+    caller.join()
+    assert seen == {caller: before}

@@ -12,6 +12,8 @@ import skdl
 from skdl.backend import keras
 from skdl.estimators.bags import bag_scaling
 from skdl.estimators.defaults import text
+from skdl.graph.operation import Packed
+from skdl.graph.reader import read_model
 from skdl.sequences import offsets_of
 from skdl.text.token_vectors import TokenVectors
 from tests.estimators.samples import small
@@ -75,6 +77,18 @@ def test_naive_bayes_is_inside_the_model_and_the_pickle(spam_filter):
     assert spam_filter.model_.get_layer("naive_bayes").get_weights()[0].max() > 1
     assert_allclose(spam_filter.model_(rows.padded()), expected[:, 1:], atol=1e-5)
     assert_allclose(pickle.loads(pickle.dumps(spam_filter)).predict_proba(rows), expected)
+
+
+def test_naive_bayes_tells_word_order_and_ignores_padding():
+    texts, labels = ["not good but bad", "not bad but good", "", "good"] * 10, [0, 1, 0, 1] * 10
+    rows = skdl.SequenceVectorizer().fit_transform(texts)
+    net = small(skdl.DenseClassifier, plain=False, naive_bayes=0.9).fit(rows, labels)
+    assert net.predict(rows[:2]).tolist() == [0, 1]
+    alone = [net.decision_function(rows[[at]])[0] for at in range(4)]
+    assert_allclose(net.decision_function(rows[:4]), alone, atol=1e-5)
+    for each in (net, pickle.loads(pickle.dumps(net))):
+        reading = read_model(each.model_)
+        assert not reading.foreign and reading.graph.packed_values(0, Packed.IDS)
 
 
 def test_naive_bayes_needs_two_classes():

@@ -19,6 +19,7 @@ from skdl.graph.operation import (
     reads,
     require,
 )
+from skdl.graph.operations.pairs import are_ids, read_integers
 
 if TYPE_CHECKING:
     from skdl.graph.reader import Reader
@@ -85,6 +86,8 @@ def _combine(reader: Reader, name: str, operands: Any, averaged: bool = False) -
 
 @reads(*(f"ops.{name}" for name in _FUNCTIONS))
 def _read_function(reader: Reader, function: Layer, *operands: Any) -> int:
+    if are_ids(operands[0]):
+        return read_integers(reader, function, *operands)
     require(not getattr(function, "nan", 0))
     require(*(getattr(function, limit, None) is None for limit in ("posinf", "neginf")))
     return _combine(reader, _FUNCTIONS[type(function).__name__], operands)

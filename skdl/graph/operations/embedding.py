@@ -33,7 +33,7 @@ class Embedding(Operation):
         return xp.where(exists, xp.take(table, nearest, axis=0), float("nan"))
 
     def packed(self, inputs: list[Packed | None], masked: bool) -> Packed:
-        require(inputs == [Packed.IDS])
+        require(inputs[0] in (Packed.IDS, Packed.CODES))
         return Packed.WORDS
 
 

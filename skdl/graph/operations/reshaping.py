@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from skdl.aliases import Layer, Tensor
 from skdl.graph.operation import Call, Operation, Packed, Value, position_wise, reads, require
+from skdl.graph.operations.pairs import are_ids, read_previous
 
 if TYPE_CHECKING:
     from skdl.graph.reader import Reader
@@ -128,6 +129,8 @@ def _read_pick(reader: Reader, function: Layer, x: Value, indices: Any) -> int:
 
 @reads("Concatenate", "ops.Concatenate")
 def _read_concatenation(reader: Reader, layer: Layer, values: list[Value]) -> int:
+    if all(map(are_ids, values)) and layer.axis in (1, -1):
+        return read_previous(reader, values)
     require(*(getattr(value, "dtype", None) == "float32" for value in values))
     require(*(isinstance(value, Value) for value in values))
     return reader.add(Concatenate(inner_axis(layer.axis, len(values[0].shape))), *values)
