@@ -228,8 +228,8 @@ def _each(measure: Callable[..., Figures], contenders: Any, **options: Any) -> d
     return {contender: partial(measure, contender, **options) for contender in contenders}
 
 
-# Over a minute with one job.
-_LONG_SEARCH = partial(time_training, "housing", "skdl", folds=5, epochs=800)
+# About a minute with one job.
+_LONG_SEARCH = partial(time_training, "housing", "skdl", folds=5, epochs=300)
 _DENSE = entrants("housing")
 SUITE: Suite = {
     "partial-fit": _each(partial_fit, _DENSE),

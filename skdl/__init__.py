@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from skdl.text.token_vectors import TokenVectors
     from skdl.text.vectors import load_vectors
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 _MODULES = {
     "Autoencoder": "estimators.autoencoder",

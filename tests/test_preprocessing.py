@@ -165,3 +165,9 @@ def test_bad_shapes():
         scaler.inverse_transform(np.ones((4, 3, 5)))
     with pytest.raises(ValueError, match="empty axis"):
         scaler.fit(np.ones((4, 0, 3)))
+
+
+def test_columns_of_one_channel_are_not_taken_for_a_tables_rows():
+    scaler = ChannelScaler().fit(np.eye(3))
+    with pytest.raises(ValueError, match="expecting 3 features"):
+        scaler.transform([np.ones((3, 1)), np.ones((4, 1))])

@@ -11,6 +11,7 @@ from skdl.estimators.naive_bayes import log_count_ratios
 _COMMON = 0.5
 _SMALLEST = 0.1
 _PRIOR_ROWS = 2
+_FEW_TEXTS = 5000  # from which a network learns too little to do without the full ratios
 
 
 def bag_scaling(X: Features, codes: np.ndarray | None) -> prescaling.Prescaling | None:
@@ -23,7 +24,8 @@ def bag_scaling(X: Features, codes: np.ndarray | None) -> prescaling.Prescaling 
         words, codes = words[codes >= 0], codes[codes >= 0]
     counts = np.bincount(words.indices, minlength=words.shape[1])
     if codes.max() < 2:
-        factors = np.abs(log_count_ratios(words, 2 * codes - 1)) ** text.BAG.power
+        power = text.BAG.power if len(codes) > _FEW_TEXTS else 1
+        factors = np.abs(log_count_ratios(words, 2 * codes - 1)) ** power
     else:
         factors = np.log1p(counts) * _divergences(words, codes, counts) ** text.BAG.power
         factors /= factors @ counts / max(words.nnz, 1) or 1

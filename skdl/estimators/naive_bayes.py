@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from skdl.estimators.calibration import honest_scale
+from skdl.estimators.defaults import text
 from skdl.text.sequences import TokenSequences
 
 _FOLDS = 5
@@ -32,19 +33,19 @@ def word_weights(
     """
     values = (X.ids > unknown).astype(np.float32)
     of_words = sparse.csr_array((values, X.ids, X.offsets), (len(X), X.vocabulary_size), copy=True)
-    words = sparse.hstack([of_words, _pairs(X, unknown)], format="csr")
+    share = text.pair_share(len(X))
+    of_pairs = _pairs(X, unknown) if share else sparse.csr_array((len(X), 1))
+    words = sparse.hstack([of_words, of_pairs], format="csr")
     words.sum_duplicates()
     words.eliminate_zeros()
-    folds, left_out = (
-        np.random.default_rng(seed).permutation(len(X)) % _FOLDS,
-        np.zeros((len(X), 2)),
-    )
+    shares = np.repeat([1, share], [X.vocabulary_size, of_pairs.shape[1]])
+    folds = np.random.default_rng(seed).permutation(len(X)) % _FOLDS
+    left_out = np.zeros((len(X), 2))
     for fold in range(_FOLDS):
-        left_out[folds == fold, 1] = words[folds == fold] @ log_count_ratios(
-            words, sides * (folds != fold)
-        )
+        ratios = shares * log_count_ratios(words, sides * (folds != fold))
+        left_out[folds == fold, 1] = words[folds == fold] @ ratios
     scale = honest_scale(left_out, (sides > 0).astype(int), np.abs(sides))
-    weights = min(scale, 1.0) * log_count_ratios(words, sides)
+    weights = min(scale, 1.0) * shares * log_count_ratios(words, sides)
     return weights[: X.vocabulary_size], weights[X.vocabulary_size :]
 
 

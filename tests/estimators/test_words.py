@@ -80,7 +80,7 @@ def test_naive_bayes_is_inside_the_model_and_the_pickle(spam_filter):
 
 
 def test_naive_bayes_tells_word_order_and_ignores_padding():
-    texts, labels = ["not good but bad", "not bad but good", "", "good"] * 10, [0, 1, 0, 1] * 10
+    texts, labels = ["not good but bad", "not bad but good", "", "good"] * 500, [0, 1, 0, 1] * 500
     rows = skdl.SequenceVectorizer().fit_transform(texts)
     net = small(skdl.DenseClassifier, plain=False, naive_bayes=0.9).fit(rows, labels)
     assert net.predict(rows[:2]).tolist() == [0, 1]

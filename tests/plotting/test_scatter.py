@@ -174,3 +174,10 @@ def test_results_whose_parameters_are_in_trials(study):
     )
     ax = SearchDisplay.from_estimator(fitted).ax_
     assert (ax.get_xscale(), marked(ax, "o")) == ("log", [[0.4, 4]])
+
+
+def test_parameters_that_never_meet_get_a_panel_each():
+    found = search([{"rate": RATE}, {"units": stats.randint(1, 999)}], 24)
+    display = SearchDisplay.from_estimator(found)
+    drawn = [np.ma.count(points.get_offsets()[:, 0]) for points in display.points_]
+    assert len(drawn) == 2 and sum(drawn) >= 24

@@ -57,6 +57,11 @@ def naive_bayes_share(rows: int) -> float:
     return blend(rows, shares) if rows < 40_000 else 0.0
 
 
+def pair_share(rows: int) -> float:
+    """What a word pair counts for beside a word. In few texts, nearly all pairs occur once."""
+    return 0.5 if rows > 1500 else 0.0
+
+
 def bag(job: Job) -> Defaults:
     # The first layer takes most of the memory, so it is only as wide as the classes need.
     count = members(job.row_size * max(job.classes, 4), {400_000: 4, 4_000_000: 1})
