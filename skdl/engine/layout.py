@@ -15,6 +15,7 @@ from skdl.aliases import Shape, Source
 from skdl.engine.axes import Axis, Resize, free_axes
 from skdl.engine.batches import Feed, usual_capacity
 from skdl.engine.data import Rows, bucket
+from skdl.engine.lazy_adam import LazyTable, usual_room
 from skdl.engine.optimizers import Stepper
 from skdl.graph.operation import Packed
 from skdl.graph.operations.convolution import Convolution
@@ -29,7 +30,7 @@ _SMALL_DENSE_INPUT = 2**23
 _NARROW_DENSE_INPUT = 16
 _SMALL_WEIGHT = 2**17
 # Updating a row lazily costs about as much as updating this many with the rest.
-_LAZY_COST = 12
+_LAZY_COST = 4
 
 _lazy_heights: set[int] = set()
 
@@ -55,6 +56,7 @@ class Layout:
         self.packed: list[int] = []  # the numbers of the values that are
         self.resizes: dict[int, dict[int, Resize]] = {}  # by weight, then by axis
         self.lazy: dict[int, int] = {}  # for each table that `LazyAdam` updates, its input
+        self.lazy_tables: dict[int, LazyTable] = {}  # by input
         self.shapes: list[Shape] = [tuple(weight.shape) for weight in reading.weights]
         for rows in sets:
             check_all_ids(reading.graph, reading.weights, rows.x)
@@ -147,10 +149,14 @@ class Layout:
                 rows.x[number] = replace(x, ids=ids) if isinstance(x, Ragged) else ids
         size = bucket(max(len(kept), 128), 2 if len(kept) < 2**15 else 8)
         capacity, columns = self.feeds[inputs[0]].capacity, sum(w.shape[1] for w in weights)
-        tall = capacity and len(kept) > max(_LAZY_COST * capacity, _SMALL_WEIGHT / columns)
-        if tall and len(inputs) == 1 and self._stepper.can_wait(weights):
-            self.lazy |= {weight: inputs[0] for weight, _ in axis.places}
-            size = self._lazy_height(len(kept)) if size <= 2**16 else size
+        large = len(kept) * columns > _SMALL_WEIGHT
+        if capacity and large and len(inputs) == 1 and self._stepper.can_wait(weights):
+            room = usual_room(self.sets[0].x[inputs[0]], self.sets[0].order(), capacity)
+            if (len(kept) - _LAZY_COST * room) * columns > _SMALL_WEIGHT:
+                used = len(kept) + 1
+                size = self._lazy_height(used) if used <= 2**16 else bucket(used, 8)
+                self.lazy |= {weight: inputs[0] for weight, _ in axis.places}
+                self.lazy_tables[inputs[0]] = LazyTable(size, room)
         return Resize(height, size, kept)
 
     def _lazy_height(self, used: int) -> int:

@@ -15,12 +15,17 @@ import numpy as np
 from skdl.aliases import Config, Tensor
 from skdl.backend import ops
 from skdl.engine.batches import Chunk
+from skdl.engine.data import aligned, bucket
+from skdl.graph.rows import Ragged
 
 _BETA_1, _BETA_2 = 0.9, 0.999
 # How an idle row's step shrinks: where epsilon outweighs its velocity, and where it does not.
 _DECAYS = np.array([_BETA_1, _BETA_1 / math.sqrt(_BETA_2)])
 # From here on, Adam's bias correction is one in float32.
 _CORRECTED_STEPS = 2**14
+# With fewer entries in a batch, it matters more that folds share a program.
+_MANY_ENTRIES = 4096
+_SAMPLES = 16
 _HARMLESS_SETTINGS = {"name", "learning_rate", "beta_1", "beta_2", "epsilon", "ema_momentum"}
 
 
@@ -32,28 +37,64 @@ def is_plain_adam(config: Config) -> bool:
     )
 
 
-def with_lags(chunks: Iterator[Chunk], heights: Mapping[int, int]) -> Iterator[Chunk]:
-    """An epoch's chunks, with what `LazyAdam` needs to know of the inputs that `heights` names.
+@dataclass(frozen=True)
+class LazyTable:
+    height: int  # its last row is spare
+    room: int  # for the distinct rows of a batch
 
-    An entry's `lags` are the steps that its row has missed. Its `pools` name one entry of that
-    row. The last chunk has the `lags` of all rows. On the device these would be slow to compile.
+
+def usual_room(source: Ragged, index: np.ndarray, capacity: int) -> int:
+    """Room for the distinct ids among a batch's entries, in nearly every shuffled batch."""
+    if capacity < _MANY_ENTRIES or source.ids is None:
+        return capacity
+    shuffled, wanted = np.random.default_rng(0).permutation(index), _SAMPLES * capacity
+    rows = shuffled[: np.searchsorted(np.cumsum(source.lengths(shuffled)), wanted) + 1]
+    ids = np.concatenate([source.ids[slice(*source.offsets[row : row + 2])] for row in rows])
+    lines = np.sort(np.resize(ids, (_SAMPLES, capacity)))
+    counts = 1 + np.count_nonzero(np.diff(lines), axis=1)
+    return min(bucket(counts.mean() + 6 * counts.std(), 4), capacity)
+
+
+def with_lags(chunks: Iterator[Chunk], tables: Mapping[int, LazyTable]) -> Iterator[Chunk]:
+    """An epoch's chunks, with what `LazyAdam` needs to know of the inputs that `tables` names.
+
+    `used` lists a batch's distinct rows, `lags` the steps that each has missed, and `ids` become
+    places in that list. The last chunk has the `lags` of all rows. On the device these would be
+    slow to compile.
     """
-    notes = {number: np.zeros((2, height), np.int32) for number, height in heights.items()}
+    reached = {number: np.zeros(table.height, np.int32) for number, table in tables.items()}
     done = 0
     for chunk in chunks:
-        for number, (reached, entry_of) in notes.items():
+        for number, table in tables.items():
             packed = chunk.inputs[number]
-            lags, pools = (np.empty_like(packed["ids"]) for _ in range(2))
-            entries = np.arange(lags.shape[1], dtype=np.int32)
-            for step, ids in enumerate(packed["ids"][: chunk.steps].astype(np.intp)):
-                lags[step] = done + step - reached[ids]
-                reached[ids], entry_of[ids] = done + step + 1, entries
-                pools[step] = entry_of[ids]
-            packed |= {"lags": lags, "pools": pools}
+            batches = _renumber(packed["ids"][: chunk.steps], table.height)
+            slots, capacity = packed["ids"].shape
+            # A batch with unusually many distinct rows needs a second program.
+            room = table.room if max(map(len, batches)) <= table.room else capacity
+            used, lags = (aligned((slots, room), np.dtype(np.int32)) for _ in range(2))
+            used[: chunk.steps], lags[: chunk.steps] = table.height - 1, 0
+            for step, rows in enumerate(batches):
+                used[step, : len(rows)] = rows
+                lags[step, : len(rows)] = done + step - reached[number][rows]
+                reached[number][rows] = done + step + 1
+            packed |= {"used": used, "lags": lags}
         done += chunk.steps
         if chunk.ends_epoch:
-            chunk.lags = {number: done - reached for number, (reached, _) in notes.items()}
+            chunk.lags = {number: done - steps for number, steps in reached.items()}
         yield chunk
+
+
+def _renumber(batches: np.ndarray, height: int) -> list[np.ndarray]:
+    """Each batch's distinct ids, whose places replace its ids. `np.unique` is far slower."""
+    places, found = np.empty(height, np.int32), []
+    entries = np.arange(batches.shape[1], dtype=np.int32)
+    for batch in batches:
+        ids = batch.astype(np.intp)
+        places[ids] = entries
+        found.append(np.sort(ids.compress(places.take(ids) == entries)))
+        places[found[-1]] = entries[: len(found[-1])]
+        batch[:] = places.take(ids)
+    return found
 
 
 @dataclass(frozen=True)
@@ -65,22 +106,21 @@ class LazyAdam:
     epsilon: float
 
     def read(self, packed: Config, tables: list[Tensor]) -> list[Tensor]:
-        """The present values of each entry's row."""
-        return self.caught_up(packed["lags"], [ops.take(t, packed["ids"], axis=0) for t in tables])
+        """The present values of the rows that a batch uses."""
+        rows = [ops.take(table, packed["used"], axis=0) for table in tables]
+        return self.caught_up(packed["lags"], rows)
 
     def update(
         self, packed: Config, tables: list[Tensor], rows: list[Tensor], gradient: Tensor
     ) -> list[Tensor]:
         """The tables after one step from `rows`, as `read` gave them."""
         weights, momentum, velocity = rows
-        # A row's entries were all read from one of them, and so write the same values back.
-        gradient = ops.take(gradient, packed["pools"], axis=0)
         momentum = momentum + (gradient - momentum) * (1 - _BETA_1)
         velocity = velocity + (ops.square(gradient) - velocity) * (1 - _BETA_2)
         rate = self.rate * _correction(ops.cast(self.steps + 1, "float32"))
         weights = weights - momentum * rate / (ops.sqrt(velocity) + self.epsilon)
         pairs = zip(tables, (weights, momentum, velocity), strict=True)
-        return [ops.scatter_update(table, packed["ids"][:, None], new) for table, new in pairs]
+        return [ops.scatter_update(table, packed["used"][:, None], new) for table, new in pairs]
 
     def caught_up(self, lags: Tensor, tables: list[Tensor]) -> list[Tensor]:
         """Rows after the steps that they missed.

@@ -103,8 +103,7 @@ class Session:
     def _cut(self, rows: Rows, order: np.ndarray, training: bool) -> Iterator[Chunk]:
         layout, size, short = self.steps.layout, self._plan.batch_size, self.steps.short
         chunks = cut_epoch(rows, order, size, layout.feeds, short, lambda: self._limit[0])
-        heights = {number: layout.shapes[table][0] for table, number in layout.lazy.items()}
-        return with_lags(chunks, heights) if heights and training else chunks
+        return with_lags(chunks, layout.lazy_tables) if layout.lazy and training else chunks
 
     def _call(
         self, chunk: Chunk, training: bool, gradients: list[np.ndarray] | None = None

@@ -103,14 +103,12 @@ class Steps:
     ) -> Carry:
         arrays, groups = carry.arrays, self.state.groups
         by_group = [list(each) for each in zip(arrays.trained, *arrays.slots, strict=True)]
-        trained, inputs, lazy = list(arrays.trained), list(batch.inputs), {}
+        trained, lazy = list(arrays.trained), {}
         for at, group in enumerate(groups):
             if group.lazy:  # the rows that the batch uses take the table's place
-                packed = batch.inputs[number := self.layout.lazy[group.members[0]]]
+                packed = batch.inputs[self.layout.lazy[group.members[0]]]
                 rows = self._lazy_adam(arrays.shared).read(packed, by_group[at])
-                trained[at], inputs[number] = rows[0], packed | {"ids": packed["pools"]}
-                lazy[at] = packed, by_group[at], rows
-        batch = batch._replace(inputs=inputs)
+                trained[at], lazy[at] = rows[0], (packed, by_group[at], rows)
         gradients, later = driver.gradients(
             lambda trained: self._score(trained, carry, settings, batch, True, xla), trained
         )

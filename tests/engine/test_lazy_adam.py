@@ -6,7 +6,8 @@ from skdl import engine
 from skdl.backend import keras, private_random_state
 from skdl.engine import Plan, Rows, programs
 from skdl.engine.drivers import COMPILES
-from skdl.engine.lazy_adam import LazyAdam, is_plain_adam
+from skdl.engine.lazy_adam import LazyAdam, is_plain_adam, usual_room
+from skdl.graph.rows import Ragged
 
 pytestmark = pytest.mark.skipif(not COMPILES, reason="this back end uses Keras's fit")
 RNG = np.random.default_rng(0)
@@ -18,7 +19,7 @@ Y = RNG.normal(size=(len(X.indptr) - 1, 1)).astype("float32")
 
 def trained(rows=None, memory=None):
     with private_random_state(0):
-        dense = [keras.layers.Dense(24, "tanh"), keras.layers.Dense(1)]
+        dense = [keras.layers.Dense(48, "tanh"), keras.layers.Dense(1)]
         model = keras.Sequential([keras.Input(X.shape[1:]), *dense])
         model.compile("adam", "mse")
     plan = Plan(epochs=2, batch_size=4, seed=0, cosine=True)
@@ -36,6 +37,27 @@ def test_long_waits_end_where_plain_adam_ends(monkeypatch):
         np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=2e-5 * np.abs(wanted).max())
 
 
+def test_batches_with_more_distinct_rows_than_room_change_nothing(monkeypatch):
+    expected, rooms, read = trained(700), set(), LazyAdam.read
+
+    def noting_room(self, packed, tables):
+        rooms.add(packed["used"].shape[0])
+        return read(self, packed, tables)
+
+    monkeypatch.setattr("skdl.engine.layout.usual_room", lambda *_: 381)  # about half have more
+    monkeypatch.setattr("skdl.engine.batches._MAX_STEPS", 2)
+    monkeypatch.setattr(LazyAdam, "read", noting_room)
+    assert all(map(np.array_equal, expected, trained(700)))
+    assert 381 in rooms
+
+
+def test_long_texts_get_room_for_their_distinct_words_only():
+    ids = RNG.zipf(1.3, (400, 200)).astype("int32") % 50_000 + 1
+    texts, capacity = Ragged.from_tokens(ids), 32 * 200
+    distinct = [len(np.unique(RNG.permutation(ids)[:32])) for _ in range(100)]
+    assert max(distinct) <= usual_room(texts, np.arange(400), capacity) < capacity / 3
+
+
 def test_a_larger_vocabulary_and_other_chunks_change_nothing(monkeypatch):
     monkeypatch.setattr("skdl.engine.layout._lazy_heights", set())
     assert len(set(X[:700].indices)) < 2**13 < len(set(X.indices))
@@ -44,6 +66,7 @@ def test_a_larger_vocabulary_and_other_chunks_change_nothing(monkeypatch):
     trained()
     assert programs.compilations() == before
     monkeypatch.setattr("skdl.engine.session._SECONDS_PER_CALL", 0)
+    monkeypatch.setattr("skdl.engine.session._step_limit", lambda _: [2])
     assert all(map(np.array_equal, fewer_words, trained(700)))
 
 
