@@ -28,7 +28,9 @@ NOT_DRAWN = {
 }
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "seed", [1, 3, 4, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (0, 2, 5))]
+)
 def test_skdl_agrees_with_keras(seed, tmp_path):
     program = draw_program(seed)
     verdict = judge(program, tmp_path / "run")

@@ -143,6 +143,7 @@ def compare(build, x, route, optimizer=adam, weights=WEIGHTS, **compile_options)
     [adam, lambda: optimizers.RMSprop(0.01), lambda: optimizers.SGD(0.1, momentum=0.9)],
     ids=["adam", "rmsprop", "sgd"],
 )
+@pytest.mark.slow
 def test_dense_with_batch_norm(optimizer, weights):
     network = body(8, 5, activation="relu", batch_norm=True)
     compare(lambda: dense_network((70,), network, HEAD), TABLE, "filled", optimizer, weights)
@@ -250,6 +251,7 @@ def test_large_convolutions(monkeypatch):
 @pytest.mark.parametrize(
     ("reduction", "route"), [("sum_over_batch_size", "filled"), ("sum", "scored_apart")]
 )
+@pytest.mark.slow
 def test_a_loss_object(reduction, route):
     loss = keras.losses.CategoricalCrossentropy(label_smoothing=0.1, reduction=reduction)
     compare(lambda: stack((70,)), TABLE, route, loss=loss)
@@ -265,6 +267,7 @@ def test_masked_ids_padded_on_the_left():
 
 
 @pytest.mark.filterwarnings("ignore:Layer .* with a mask attached")
+@pytest.mark.slow
 def test_a_mask_that_is_handed_on_in_a_functional_model():
     def build():
         inputs = keras.Input((8,), dtype="int32")
@@ -279,6 +282,7 @@ def test_a_graph_of_stock_layers():
     compare(two_branches, TABLE, "exact")
 
 
+@pytest.mark.slow
 def test_a_layer_that_is_held_in_inference_mode():
     def build():
         inputs = keras.Input((70,))
@@ -315,6 +319,7 @@ def test_too_few_columns_are_refused():
 
 
 @pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.slow
 def test_one_layer_in_two_places(nested):
     def build():
         shared = layers.Dense(4, "tanh")
@@ -433,6 +438,7 @@ def across_rows(y, predicted):
     [(graph((70,), residual), TABLE), (cnn(WORDS, None, "max"), TEXTS)],
     ids=["table", "texts"],
 )
+@pytest.mark.slow
 def test_a_loss_that_looks_across_rows(build, x):
     compare(build, x, "scored_apart", loss=across_rows, metrics=["accuracy", across_rows])
 

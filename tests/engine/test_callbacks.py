@@ -111,6 +111,7 @@ def test_a_prediction_leaves_the_results_of_the_fit():
 
 
 @pytest.mark.parametrize("on_epoch", [False, True])
+@pytest.mark.slow
 def test_validation_sees_the_averaged_weights(on_epoch):
     averaged = {"use_ema": True, "ema_momentum": 0.8}
     expected, swap = network(**averaged), callbacks.SwapEMAWeights(on_epoch)

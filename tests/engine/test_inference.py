@@ -106,6 +106,7 @@ def test_many_outputs_need_little_more_memory_than_the_result():
     [(lambda: rnn(WORDS, None, "rnn", "max"), TEXTS), (lambda: cnn((6, 2), (6, 2), "max"), SERIES)],
     ids=["text-rnn", "series-cnn"],
 )
+@pytest.mark.slow
 def test_the_routes_of_a_gpu_give_the_same_result(build, x, monkeypatch):
     def predictions():
         model = build()

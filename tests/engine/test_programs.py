@@ -161,6 +161,7 @@ def test_a_size_that_is_no_number_is_explained(monkeypatch):
         store.read("key")
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_compile_once(tmp_path):
     script = "from tests.engine.test_programs import *; print(losses(), programs.compilations())"
     children = [

@@ -68,6 +68,7 @@ class Reset(keras.callbacks.Callback):
 
 
 @pytest.mark.parametrize(("batch_size", "listeners"), [(4, list), (1, lambda: [Reset()])])
+@pytest.mark.slow
 def test_a_stateful_layer(batch_size, listeners):
     def build():
         recurrent = layers.SimpleRNN(2, stateful=True)
@@ -84,6 +85,7 @@ def test_a_stateful_layer(batch_size, listeners):
     ],
     ids=["metric", "loss"],
 )
+@pytest.mark.slow
 def test_looking_across_rows(options):
     compare(lambda: compiled(layers.Dense(2), **options()))
 
@@ -107,6 +109,7 @@ def test_an_ignored_class():
     ],
     ids=["multi", "muon"],
 )
+@pytest.mark.slow
 def test_an_optimizer_that_goes_by_names(optimizer, order):
     def build():
         stack = [layers.Dense(2, name=f"part_{letter}") for letter in order]
@@ -116,6 +119,7 @@ def test_an_optimizer_that_goes_by_names(optimizer, order):
 
 
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+@pytest.mark.slow
 def test_mixed_precision(policy):
     def build():
         # The first steps overflow in float16, and are skipped.
@@ -152,6 +156,7 @@ def test_a_restored_backup_goes_on_with_the_same_batches(tmp_path):
 
 
 @pytest.mark.skipif(not TENSORFLOW, reason="TensorFlow's strategies")
+@pytest.mark.slow
 def test_a_strategy_scope(keras_fits):
     import tensorflow as tf
 
@@ -281,6 +286,7 @@ class Tracking(layers.Layer):
         pytest.param(lambda x: layers.Multiply()([x, ops.ones((1, 4))]), id="merged_constant"),
     ],
 )
+@pytest.mark.slow
 def test_a_graph_that_is_easily_misread(connect):
     compare(lambda: joined(connect))
 

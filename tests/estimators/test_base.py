@@ -157,6 +157,7 @@ def test_a_failed_fit_still_closes_scikit_learns_callbacks():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's memory figures")
+@pytest.mark.slow
 def test_memory_stays_flat_over_many_fits():
     def memory_after(fits):
         for seed in range(fits):

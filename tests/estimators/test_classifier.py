@@ -176,6 +176,7 @@ def test_decision_function_gives_log_odds_that_do_not_saturate(labels, options):
     assert np.abs(far).max() > 1000 and len(np.unique(far)) > 80
 
 
+@pytest.mark.slow
 def test_predict_never_holds_all_probabilities(zoo, monkeypatch):
     forward = StoredNetwork._forward
 

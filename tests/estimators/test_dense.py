@@ -37,6 +37,7 @@ def test_plain_networks_have_the_textbook_size(features, units, classes, count):
 
 
 @pytest.mark.skipif("SKDL_DATA" not in os.environ, reason="needs SKDL_DATA")
+@pytest.mark.slow
 def test_the_textbook_network_on_fashion_mnist():
     from examples.datasets import load_fashion_mnist
 

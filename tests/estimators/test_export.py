@@ -82,6 +82,14 @@ def test_each_default_network(net, rows, target, tmp_path):
 
 
 @pytest.mark.slow
+def test_naive_bayes_on_word_pairs(tmp_path, monkeypatch):
+    monkeypatch.setattr("skdl.estimators.defaults.text.pair_share", lambda _: 0.5)
+    net = skdl.DenseClassifier(naive_bayes=0.5, **SMALL).fit(TEXTS, FIRST)
+    assert np.count_nonzero(net.model_.get_layer("naive_bayes").get_weights()[1])
+    assert_exports(net, TEXTS, TEXTS.padded(), tmp_path)
+
+
+@pytest.mark.slow
 def test_a_wrapper_before_and_after_pickling(tmp_path):
     def build():
         rows = keras.Input((4,), name="features")

@@ -52,6 +52,7 @@ def test_a_search_scores_the_same_and_trains_each_epoch_once(tmp_path, early_sto
     assert (longest.count < 60) == early_stopping
 
 
+@pytest.mark.slow
 def test_every_family_resumes_to_the_result_of_a_fresh_fit(zoo, tmp_path):
     for fresh, rows, target in zoo.values():
         estimator = clone(fresh).set_params(memory=tmp_path, epochs=1).fit(rows, target)
@@ -143,6 +144,7 @@ def test_another_network_or_run_trains_afresh(tmp_path, change):
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+@pytest.mark.slow
 def test_a_killed_search_resumes(tmp_path):
     script = """
         import signal, sys

@@ -40,6 +40,7 @@ def text_pipeline(net, vectors, **parameters):
 
 
 @pytest.mark.parametrize("name", TEXT_NETWORKS)
+@pytest.mark.slow
 def test_a_word_that_training_never_saw_acts_as_its_vector_suggests(zoo, vectors, name):
     pipeline = text_pipeline(zoo[name][0], vectors).fit(TEXTS, VERDICTS)
     assert pipeline.predict(["a superb film", "a awful film"]).tolist() == ["good", "bad"]
@@ -104,6 +105,7 @@ def test_a_prediction_depends_on_neither_padding_nor_other_rows(zoo, name):
         (small(skdl.LSTMClassifier, layers=2, units=4, cell="rnn", pooling="mean"), TOKENS),
     ],
 )
+@pytest.mark.slow
 def test_deep_networks_learn_from_short_rows(estimator, rows):
     estimator.set_params(epochs=40, learning_rate=0.01).fit(rows, LABELS)
     assert estimator.score(rows, LABELS) > 0.8

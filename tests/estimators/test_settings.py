@@ -115,6 +115,7 @@ def test_an_optimizers_own_schedule_replaces_the_cosine():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's cap on memory")
+@pytest.mark.slow
 def test_huge_networks_are_refused_under_a_memory_cap():
     script = """
         import resource, psutil, skdl

@@ -177,6 +177,7 @@ def test_unregistered_classes_are_cloned_trained_and_pickled():
     assert int(restored.model_.optimizer.iterations) == 20 * 6
 
 
+@pytest.mark.slow
 def test_a_new_process_predicts_and_fits_the_same_in_silence(zoo, elsewhere):
     results, printed = elsewhere["same"].result()
     assert printed == ""

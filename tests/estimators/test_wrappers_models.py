@@ -74,6 +74,7 @@ def hiding(place, factor):
 
 
 @pytest.mark.parametrize("place", ["lambda", "activation", "attribute", "loss"])
+@pytest.mark.slow
 def test_what_a_config_hides_is_trained_copied_and_pickled(place):
     for factor, as_instance in ((2.0, False), (3.0, False), (4.0, True)):
         source = (
@@ -335,6 +336,7 @@ with open("model.pickle", "wb") as file:
 """
 
 
+@pytest.mark.slow
 def test_a_scripts_model_runs_in_workers_and_opens_without_the_script(tmp_path, monkeypatch):
     (tmp_path / "script.py").write_text(SCRIPT)
     monkeypatch.setenv("PYTHONPATH", str(Path(skdl.__file__).parents[1]))

@@ -289,6 +289,7 @@ np.testing.assert_allclose(placed.predict(X), plain.predict(X), atol=1e-4)
 
 
 @pytest.mark.skipif(keras.config.backend() != "tensorflow", reason="needs tf.distribute")
+@pytest.mark.slow
 def test_a_scope_in_the_build_function_is_honoured():
     run_python(SCOPES)
 

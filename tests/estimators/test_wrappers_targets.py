@@ -43,6 +43,7 @@ def regressor(**params):
         (1 * (X > 0), {"loss": "binary_crossentropy", "units": 1, "activation": "sigmoid"}),
     ],
 )
+@pytest.mark.slow
 def test_a_label_for_each_step(labels, params):
     model = classifier(**params, validation_split=0.25).fit(SERIES, labels)
     right = (model.predict(SERIES) == labels).reshape(64, 4, -1).all(axis=-1)
@@ -85,6 +86,7 @@ def test_a_number_for_each_step(shape):
 
 @pytest.mark.parametrize(("ignored", "first", "units"), [(-1, 0, 3), (0, 1, 4), (255, 0, 3)])
 @pytest.mark.parametrize("steps", [False, True])
+@pytest.mark.slow
 def test_an_ignored_label_is_no_class(ignored, first, units, steps):
     rows, truth = (SERIES, STEP_LABELS + first) if steps else (X, STEP_LABELS[:, 0] + first)
     labels = truth.copy()

@@ -115,6 +115,7 @@ def test_many_long_windows_are_thinned(monkeypatch):
 
 @needs_data
 @pytest.mark.parametrize("task", ["melbourne", "airline-3", "airline-12", "chicago"])
+@pytest.mark.slow
 def test_real_series_beat_the_naive_forecasts_and_are_covered(task):
     from benchmarks import forecasts
 

@@ -101,6 +101,7 @@ def test_other_uses_of_joblib_memory_keep_the_vectors(path, pipeline, tmp_path):
     assert stored.stat().st_size > TABLE.nbytes
 
 
+@pytest.mark.slow
 def test_workers_fill_a_memory_that_the_parent_reads(keyed, pipeline, fits):
     model = pipeline(SequenceVectorizer(vectors=keyed))
     options = {"cv": 2, "return_estimator": True, "error_score": "raise"}

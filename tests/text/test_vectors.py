@@ -112,6 +112,7 @@ def test_what_is_no_vector_file_is_named(tmp_path):
 
 
 @pytest.mark.skipif("SKDL_DATA" not in os.environ, reason="needs SKDL_DATA")
+@pytest.mark.slow
 def test_real_glove_is_read_as_gensim_reads_it():
     path = Path(os.environ["SKDL_DATA"], "glove.6B.50d.top100k.txt.gz")
     vectors, reference = load_vectors(path), KeyedVectors.load_word2vec_format(path, no_header=True)
