@@ -25,7 +25,9 @@ _DECAYS = np.array([_BETA_1, _BETA_1 / math.sqrt(_BETA_2)])
 _CORRECTED_STEPS = 2**14
 # With fewer entries in a batch, it matters more that folds share a program.
 _MANY_ENTRIES = 4096
-_SAMPLES = 16
+_SAMPLES, _SAMPLED_ENTRIES = 16, 2**21
+# Padding and the unknown word are in every batch's list, so that they keep their ids.
+_RESERVED = np.arange(2)
 _HARMLESS_SETTINGS = {"name", "learning_rate", "beta_1", "beta_2", "epsilon", "ema_momentum"}
 
 
@@ -47,12 +49,13 @@ def usual_room(source: Ragged, index: np.ndarray, capacity: int) -> int:
     """Room for the distinct ids among a batch's entries, in nearly every shuffled batch."""
     if capacity < _MANY_ENTRIES or source.ids is None:
         return capacity
-    shuffled, wanted = np.random.default_rng(0).permutation(index), _SAMPLES * capacity
+    samples = max(min(_SAMPLES, _SAMPLED_ENTRIES // capacity), 1)
+    shuffled, wanted = np.random.default_rng(0).permutation(index), samples * capacity
     rows = shuffled[: np.searchsorted(np.cumsum(source.lengths(shuffled)), wanted) + 1]
     ids = np.concatenate([source.ids[slice(*source.offsets[row : row + 2])] for row in rows])
-    lines = np.sort(np.resize(ids, (_SAMPLES, capacity)))
+    lines = np.sort(np.resize(ids, (samples, capacity)))
     counts = 1 + np.count_nonzero(np.diff(lines), axis=1)
-    return min(bucket(counts.mean() + 6 * counts.std(), 4), capacity)
+    return min(bucket(counts.mean() + max(6 * counts.std(), counts.mean() / 20), 4), capacity)
 
 
 def with_lags(chunks: Iterator[Chunk], tables: Mapping[int, LazyTable]) -> Iterator[Chunk]:
@@ -70,7 +73,8 @@ def with_lags(chunks: Iterator[Chunk], tables: Mapping[int, LazyTable]) -> Itera
             batches = _renumber(packed["ids"][: chunk.steps], table.height)
             slots, capacity = packed["ids"].shape
             # A batch with unusually many distinct rows needs a second program.
-            room = table.room if max(map(len, batches)) <= table.room else capacity
+            most = max(map(len, batches)) - len(_RESERVED)
+            room = len(_RESERVED) + (table.room if most <= table.room else capacity)
             used, lags = (aligned((slots, room), np.dtype(np.int32)) for _ in range(2))
             used[: chunk.steps], lags[: chunk.steps] = table.height - 1, 0
             for step, rows in enumerate(batches):
@@ -87,13 +91,13 @@ def with_lags(chunks: Iterator[Chunk], tables: Mapping[int, LazyTable]) -> Itera
 def _renumber(batches: np.ndarray, height: int) -> list[np.ndarray]:
     """Each batch's distinct ids, whose places replace its ids. `np.unique` is far slower."""
     places, found = np.empty(height, np.int32), []
-    entries = np.arange(batches.shape[1], dtype=np.int32)
+    entries = np.arange(len(_RESERVED) + batches.shape[1], dtype=np.int32)
     for batch in batches:
-        ids = batch.astype(np.intp)
+        ids = np.concatenate([_RESERVED, batch])
         places[ids] = entries
         found.append(np.sort(ids.compress(places.take(ids) == entries)))
         places[found[-1]] = entries[: len(found[-1])]
-        batch[:] = places.take(ids)
+        batch[:] = places.take(ids[len(_RESERVED) :])
     return found
 
 

@@ -1,12 +1,14 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 from skdl import engine
-from skdl.backend import keras, private_random_state
+from skdl.backend import keras, ops, private_random_state
 from skdl.engine import Plan, Rows, programs
 from skdl.engine.drivers import COMPILES
-from skdl.engine.lazy_adam import LazyAdam, is_plain_adam, usual_room
+from skdl.engine.lazy_adam import LazyAdam, is_plain_adam, usual_room, with_lags
 from skdl.graph.rows import Ragged
 
 pytestmark = pytest.mark.skipif(not COMPILES, reason="this back end uses Keras's fit")
@@ -48,7 +50,23 @@ def test_batches_with_more_distinct_rows_than_room_change_nothing(monkeypatch):
     monkeypatch.setattr("skdl.engine.batches._MAX_STEPS", 2)
     monkeypatch.setattr(LazyAdam, "read", noting_room)
     assert all(map(np.array_equal, expected, trained(700)))
-    assert 381 in rooms
+    assert rooms and min(rooms) < 384
+
+
+def test_padding_and_the_unknown_word_keep_their_ids(monkeypatch):
+    ids = RNG.integers(2, 20_000, (3200, 10), dtype="int32")
+    ids[1::2, 1:], ids[1::16, 0], ids[3::8, 0] = 0, 1, 2
+    with private_random_state(0):
+        texts = keras.Input((10,), dtype="int32")
+        words = keras.layers.Embedding(20_000, 32, mask_zero=True)(texts)
+        score = keras.layers.Dense(1)(keras.layers.GlobalAveragePooling1D()(words))
+        known = ops.cast(ops.any(ops.greater(texts, 1), axis=1, keepdims=True), "float32")
+        model = keras.Model(texts, ops.add(ops.multiply(score, 0.0), known))
+        model.compile("adam", "mse")
+    rows = Rows(ids, (ids > 1).any(axis=1, keepdims=True).astype("float32"))
+    monkeypatch.setattr("skdl.engine.session.with_lags", spy := Mock(wraps=with_lags))
+    assert engine.train(model, rows, Plan(epochs=1, batch_size=32, seed=0)).history["loss"] == [0]
+    assert spy.called
 
 
 def test_long_texts_get_room_for_their_distinct_words_only():
