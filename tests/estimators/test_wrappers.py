@@ -68,6 +68,8 @@ EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_sparse_data",
     "check_estimator_tags_renamed",
     "check_mixin_order",
+    # On some processors: it allows 1e-7, and float32 products round a row by its place.
+    "check_methods_sample_order_invariance",
 }
 
 
@@ -91,6 +93,11 @@ def test_estimator_checks(kind, role):
                 failed[name] = repr(error)[:400]
     assert not failed
     assert f"check_{role}_train" in ran
+
+
+def test_the_order_of_rows_changes_predictions_only_by_rounding():
+    net, order = regressor().fit(X, X[:, 0]), np.random.default_rng(0).permutation(len(X))
+    np.testing.assert_allclose(net.predict(X[order]), net.predict(X)[order], rtol=1e-5, atol=1e-5)
 
 
 def test_folds_are_stratified_and_share_one_program():
