@@ -19,7 +19,7 @@ from sklearn.base import clone
 from sklearn.metrics import mean_squared_error
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.neural_network import MLPRegressor
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import skdl
@@ -123,8 +123,20 @@ def pickling(contender: str, smoke: bool) -> Figures:
 def serving(contender: str, smoke: bool) -> Figures:
     """A whole interpreter that opens a pickled LSTM and predicts one row."""
     pipeline, data = briefly_fitted("series-lstm", contender, smoke)
+    return _serve(pipeline, data.X[:1])
+
+
+def glove_serving(contender: str, smoke: bool) -> Figures:
+    """The same with a default CNN on GloVe, whose pickle holds all the word vectors."""
+    data = inputs.sentences(smoke)
+    net = skdl.CNNClassifier(epochs=1 if smoke else "auto", random_state=0)
+    pipeline = make_pipeline(skdl.SequenceVectorizer(vectors=glove_vectors()), net)
+    return _serve(pipeline.fit(data.X, data.y), data.X[:1])
+
+
+def _serve(pipeline: Pipeline, row: Any) -> Figures:
     command = [sys.executable, "-c", _SERVER]
-    request, start = pickle.dumps((pipeline, data.X[:1])), time.perf_counter()
+    request, start = pickle.dumps((pipeline, row)), time.perf_counter()
     status = subprocess.check_output(command, input=request).decode()
     elapsed = time.perf_counter() - start
     return {"seconds": elapsed, "peak_mb": int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6}
@@ -247,6 +259,7 @@ SUITE: Suite = {
     "contextual-search": _each(contextual_search, SKDL),
     "pickle": _each(pickling, _DENSE),
     "serving": _each(serving, ("skdl", "scikeras-tf", "skorch")),
+    "glove-serving": _each(glove_serving, ("skdl",)),
     "import": {
         "skdl-package": partial(importing, "import skdl"),
         "skdl": partial(importing, "from skdl import DenseClassifier"),
