@@ -1,6 +1,6 @@
 # Each target creates .venv if need be, and installs what it needs there.
 
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 STAMP := .venv/installed
@@ -13,7 +13,7 @@ PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
 ON_TORCH := tests/stored tests/test_compat.py \
 	$(patsubst %,tests/estimators/test_%.py,base autoencoder members series wrappers_scikeras)
 
-.PHONY: demo test test-slow lint docs bench
+.PHONY: demo test test-slow test-gensim lint docs bench
 
 demo: $(STAMP)-skdl
 	$(BIN)/python -m examples.demo
@@ -25,6 +25,13 @@ test-slow: $(STAMP)-test $(STAMP)-torch
 	KERAS_BACKEND=tensorflow $(PYTEST) -m slow
 	KERAS_BACKEND=jax $(PYTEST) tests/engine tests/differential
 	KERAS_BACKEND=torch $(PYTEST) -m "not slow" $(ON_TORCH)
+
+# gensim has no release for a later Python, so the other targets skip the tests that need it.
+test-gensim:
+	PYENV_VERSION=3.13 python3.13 -m venv .venv/gensim
+	.venv/gensim/bin/python -m pip install --quiet . hypothesis pytest
+	.venv/gensim/bin/python -c "import gensim"
+	.venv/gensim/bin/python -m pytest tests/text --ignore tests/text/contextual
 
 lint: $(STAMP)-lint
 	$(BIN)/ruff check
@@ -40,9 +47,9 @@ bench: $(STAMP)-peers
 	$(BIN)/python -m benchmarks.report && exit $$status
 
 $(STAMP)-pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("skdl needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	@$(PYTHON) -c '' || { echo "skdl needs $(PYTHON). Name it: make PYTHON=/path/to/python"; false; }
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(INSTALL) "pip>=25.1"
+	$(INSTALL) "pip>=26"
 	@touch $@
 
 $(STAMP)-skdl: pyproject.toml $(STAMP)-pip

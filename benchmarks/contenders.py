@@ -50,7 +50,7 @@ class Contender:
 
     def start(self, reads_text: bool = False) -> float:
         """Import and seed. Returns the seconds of importing, beyond scikit-learn and pandas."""
-        for_text = ("skdl:SequenceVectorizer", "gensim.models") if reads_text else ()
+        for_text = ("skdl:SequenceVectorizer",) if reads_text else ()
         start = time.perf_counter()
         for name in self.imports + (for_text if self.takes_raw_input else ()):
             resolve_name(name)

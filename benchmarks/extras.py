@@ -27,7 +27,7 @@ from benchmarks import inputs
 from benchmarks.contenders import CONTENDERS, entrants
 from benchmarks.harness import Figures, Suite, run_suite
 from benchmarks.meters import measured, resident_mb, seconds
-from benchmarks.speed import task_in
+from benchmarks.speed import GENSIM, task_in
 from benchmarks.training import briefly_fitted, score, time_prediction, time_training, unfitted
 from benchmarks.workloads import LEARNING_RATE, Network
 from examples.datasets import glove_vectors, load_sentences, load_temperatures
@@ -251,7 +251,7 @@ SUITE: Suite = {
     "transform-sequences": _each(
         partial(task_in, "text:time_tokenize"), ("skdl", "count-vectorizer"), method="transform"
     ),
-    "transform-glove": _each(partial(task_in, "text:time_mean_vectors"), ("skdl", "gensim")),
+    "transform-glove": _each(partial(task_in, "text:time_mean_vectors"), ("skdl", *GENSIM)),
     "autoencoder": _each(autoencoder, _DENSE),
     "forecast": _each(forecast, entrants("series-lstm")),
     "defaults": _each(defaults, (*SKDL, "mlp")),

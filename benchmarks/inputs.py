@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import LabelEncoder, scale
 
-import skdl
 from examples import datasets
+from skdl.text.vectors import open_table
 
 SMOKE_ROWS = 150
 
@@ -50,11 +50,11 @@ class Data:
         ids = np.zeros((len(texts), max(map(len, texts))), np.int32)
         for row, text in zip(ids, texts, strict=True):
             row[: len(text)] = [index[word] for word in text]
-        glove = skdl.load_vectors(datasets.glove_vectors())
-        table = np.random.default_rng(0).normal(0, 0.1, (len(index) + 1, glove.vector_size))
+        glove = open_table(datasets.glove_vectors())
+        table = np.random.default_rng(0).normal(0, 0.1, (len(index) + 1, glove.vectors.shape[1]))
         table[0] = 0
-        for word in index.keys() & glove.key_to_index.keys():
-            table[index[word]] = glove[word]
+        for word in index.keys() & glove.index.keys():
+            table[index[word]] = glove.vectors[glove.index[word]]
         return replace(self, X=ids, embedding=table.astype(np.float32))
 
 

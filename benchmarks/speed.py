@@ -1,6 +1,7 @@
 """The speed workloads: ``python -m benchmarks.speed --help``."""
 
 from functools import partial
+from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any
 
@@ -9,6 +10,7 @@ from benchmarks.harness import Figures, Suite, run_suite
 from benchmarks.training import time_prediction, time_random_search, time_training
 from benchmarks.workloads import WORKLOADS
 
+GENSIM = ("gensim",) if find_spec("gensim") else ()  # it has no release for Python 3.14
 PREDICTORS = {
     "predict-dense": "housing",
     "predict-text-cnn": "text-cnn",
@@ -46,7 +48,7 @@ SUITE: Suite = {
         for task, name in PREDICTORS.items()
     },
     "glove-load": {
-        c: partial(task_in, "text:time_glove_load", c) for c in ("skdl", "gensim", "pandas")
+        c: partial(task_in, "text:time_glove_load", c) for c in ("skdl", *GENSIM, "pandas")
     },
     "tokenize": {
         c: partial(task_in, "text:time_tokenize", c) for c in ("skdl", "count-vectorizer")

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from gensim.models import KeyedVectors
 from sklearn.feature_extraction.text import CountVectorizer
 
 import skdl
@@ -19,10 +19,13 @@ from benchmarks import inputs
 from benchmarks.harness import Figures, in_fresh_process
 from benchmarks.meters import measured
 from examples.datasets import glove_vectors
+from skdl.text.vectors import open_table
 
 GLOVE_READERS: dict[str, Callable[[], Callable[[str], Any]]] = {
-    "skdl": lambda: skdl.load_vectors,
-    "gensim": lambda: partial(KeyedVectors.load_word2vec_format, no_header=True),
+    "skdl": lambda: lambda path: open_table(path).index,
+    "gensim": lambda: partial(
+        resolve_name("gensim.models:KeyedVectors.load_word2vec_format"), no_header=True
+    ),
     "pandas": lambda: partial(
         pd.read_csv, sep=" ", header=None, index_col=0, quoting=csv.QUOTE_NONE, na_filter=False
     ),
@@ -66,15 +69,17 @@ def time_tokenize(contender: str, smoke: bool, method: str = "fit_transform") ->
 
 
 def time_mean_vectors(contender: str, smoke: bool) -> Figures:
-    data, glove = inputs.imdb(smoke), skdl.load_vectors(glove_vectors())
+    data = inputs.imdb(smoke)
 
     def with_gensim(texts: list[str]) -> np.ndarray:
         words = map(CountVectorizer().build_analyzer(), texts)
         return np.array([glove.get_mean_vector(text, pre_normalize=False) for text in words])
 
-    transform = with_gensim
     if contender == "skdl":
-        transform = skdl.GloveVectorizer(vectors=glove, pooling="mean").fit(data.X_test).transform
+        vectorizer = skdl.GloveVectorizer(vectors=glove_vectors(), pooling="mean")
+        transform = vectorizer.fit(data.X_test).transform
+    else:
+        glove, transform = skdl.load_vectors(glove_vectors()), with_gensim
     with measured() as figures:
         transform(data.X)
     return figures

@@ -13,6 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pooch
 import pytest
 
 from examples import datasets
@@ -33,7 +34,6 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def publisher(folder, monkeypatch):
-    pooch = pytest.importorskip("pooch")
     monkeypatch.setattr(pooch, "os_cache", lambda name: folder / name)
     files, requests = {}, []
 

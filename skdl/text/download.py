@@ -1,65 +1,55 @@
-"""Vector files known by their gensim-data name."""
+"""Vector files known by their gensim-data name. gensim itself lacks a release for Python 3.14."""
 
+import json
+import os
 import re
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from urllib.request import urlopen
 
 from filelock import FileLock
 
 from skdl.checks import suggest
 
 _NAME = re.compile(r"\w+(?:-\w+)+", re.ASCII)
+_INDEX = "https://raw.githubusercontent.com/RaRe-Technologies/gensim-data/master/list.json"
+_RELEASES = "https://github.com/RaRe-Technologies/gensim-data/releases/download"
 
 
 def is_data_name(vectors: str) -> bool:
     return bool(_NAME.fullmatch(vectors)) and not Path(vectors).is_file()
 
 
-def from_gensim(module: str) -> ModuleType:
-    try:
-        return import_module(f"gensim.{module}")
-    except ModuleNotFoundError as error:
-        raise ImportError(
-            "load_vectors, and vectors given by name, need gensim. skdl installs it only on Python "
-            "3.13 and older. Use such a Python, or give a vectorizer the path of a vector file."
-        ) from error
-
-
 def fetch(name: str) -> Path:
-    """The file of a gensim-data model, downloaded unless it is on disk."""
-    downloader = from_gensim("downloader")
-
-    # gensim's own look-up goes to the network even for a model that it has.
-    path = Path(downloader.BASE_DIR, name, f"{name}.gz")
-    if path.is_file():
-        return path
-    try:
-        path.parent.parent.mkdir(parents=True, exist_ok=True)
-        # The workers of a search all arrive here at once, and each of gensim's calls rewrites
-        # one index, whatever the name.
-        with FileLock(Path(downloader.BASE_DIR, "download.lock")):
-            if path.is_file():
-                return path
-            if name in (models := downloader.info()["models"]):
-                path = Path(downloader.load(name, return_path=True))
-    except Exception as error:  # gensim raises bare Exceptions
-        raise _unreachable(name, path, error) from error
-    if name not in models:
-        raise ValueError(
-            f"vectors={name!r} is neither a file nor a gensim-data model.{suggest(name, models)} "
-            f"The models are: {', '.join(sorted(models))}."
-        )
-    if not path.is_file():  # gensim takes the folder alone for a finished download
-        raise FileNotFoundError(
-            f"vectors={name!r} lacks its file '{path}'. Put the file there, or delete the folder "
-            f"'{path.parent}' so that gensim downloads it again."
-        )
+    """The file of a gensim-data model, downloaded unless skdl or gensim has done so."""
+    folder = Path(os.environ.get("GENSIM_DATA_DIR") or "~/gensim-data").expanduser()
+    # Not in gensim's folder for the name, where gensim would expect its own loader too.
+    path = folder / f"{name}.gz"
+    for found in (path, folder / name / path.name):
+        if found.is_file():
+            return found
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / f"{name}.lock"):  # the workers of a search all arrive here at once
+        if not path.is_file():
+            _download(name, path)
     return path
 
 
-def _unreachable(name: str, path: Path, error: Exception) -> ConnectionError:
-    return ConnectionError(
-        f"vectors={name!r} is not on disk, and gensim could not download it ({error}). Check the "
-        f"name and the network, put the file at '{path}', or give the path of a vector file."
+def _download(name: str, path: Path) -> None:
+    import pooch
+
+    try:
+        with urlopen(_INDEX, timeout=30) as response:
+            models = json.load(response)["models"]
+        if name in models:
+            url, checksum = f"{_RELEASES}/{name}/{path.name}", f"md5:{models[name]['checksum']}"
+            pooch.retrieve(url, checksum, path.name, path.parent, progressbar=True)
+            return
+    except (OSError, ValueError) as error:  # the latter for a wrong checksum, or a proxy's page
+        raise ConnectionError(
+            f"vectors={name!r} is not on disk, and could not be downloaded ({error}). Check the "
+            f"name and the network, put the file at '{path}', or give the path of a vector file."
+        ) from error
+    raise ValueError(
+        f"vectors={name!r} is neither a file nor a gensim-data model.{suggest(name, models)} "
+        f"The models are: {', '.join(sorted(models))}."
     )

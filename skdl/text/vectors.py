@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 from skdl.text.cache import cached_table
-from skdl.text.download import fetch, from_gensim, is_data_name
+from skdl.text.download import fetch, is_data_name
 from skdl.text.table import VectorTable
 from skdl.text.vector_file import VectorFile
 
@@ -20,7 +20,7 @@ _loaded: WeakKeyDictionary[Any, VectorTable] = WeakKeyDictionary()
 
 
 def load_vectors(vectors: Vectors) -> "KeyedVectors":
-    """Load word vectors by name or from a file.
+    """Load word vectors by name or from a file, for use with gensim, which needs Python 3.13.
 
     A file is parsed once. After that it is memory-mapped from the user's cache folder, or from
     the folder that the environment variable ``SKDL_CACHE`` names.
@@ -39,8 +39,15 @@ def load_vectors(vectors: Vectors) -> "KeyedVectors":
     """
     if is_keyed_vectors(vectors):
         return vectors
+    try:
+        from gensim.models import KeyedVectors
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            "load_vectors needs gensim, which has no release for Python 3.14. Use Python 3.13, or "
+            "give the name or path straight to a vectorizer: SequenceVectorizer(vectors=...)."
+        ) from error
     table = open_table(vectors)
-    keyed = from_gensim("models").KeyedVectors(table.vectors.shape[1])
+    keyed = KeyedVectors(table.vectors.shape[1])
     keyed.vectors = table.vectors
     keyed.index_to_key = table.words.copy()
     keyed.key_to_index = table.index.copy()

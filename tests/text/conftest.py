@@ -14,6 +14,12 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def keyed_vectors():
+    """gensim's class. `make test-gensim` runs the tests that need it."""
+    return pytest.importorskip("gensim.models").KeyedVectors
+
+
+@pytest.fixture
 def glove():
     words = WORDS.split()
     values = np.random.default_rng(0).normal(size=(len(words), 4)).round(3).astype(np.float32)

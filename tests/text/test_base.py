@@ -9,7 +9,6 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from gensim.models import KeyedVectors
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_checks
@@ -128,15 +127,15 @@ def test_pickles_need_neither_file_nor_cache(make, glove_file, cache, tmp_path):
         )
 
 
-def test_clones_share_keyed_vectors(make, glove_file):
+def test_clones_share_keyed_vectors(make, keyed_vectors, glove_file):
     vectors = load_vectors(glove_file)
     copy = clone(make(vectors=vectors, lowercase=False).fit(["good"]))
     assert (copy.vectors is vectors, copy.lowercase) == (True, False)
     assert not hasattr(copy, "vocabulary_")
 
 
-def test_keyed_vectors_are_read_as_they_are_at_each_fit(make):
-    vectors = KeyedVectors(2)
+def test_keyed_vectors_are_read_as_they_are_at_each_fit(make, keyed_vectors):
+    vectors = keyed_vectors(2)
     vectors.add_vectors(["good"], [[1, 2]])
     before = make(vectors=vectors).fit(["good"])
     vectors.vectors[0] = 5

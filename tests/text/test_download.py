@@ -1,122 +1,109 @@
 import gzip
 import hashlib
-import io
 import json
-import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from filelock import FileLock, Timeout
-from gensim import downloader
 
-from skdl import load_vectors
+from skdl import GloveVectorizer
+from skdl.text import download
 
 NAME = "glove-tiny-2"
 CONTENT = gzip.compress(b"1 2\nword 0.5 1.5\n")
 LISTING = {
     "corpora": {"some-corpus": {"file_name": "some-corpus.gz"}},
-    "models": {
-        NAME: {"file_name": f"{NAME}.gz", "parts": 1, "checksum": hashlib.md5(CONTENT).hexdigest()}
-    },
+    "models": {NAME: {"file_name": f"{NAME}.gz", "checksum": hashlib.md5(CONTENT).hexdigest()}},
 }
 
 
-class FakeNetwork:
-    """Stands in for the two calls through which gensim reaches the network."""
+def vector(name=NAME):
+    return GloveVectorizer(vectors=name).fit_transform(["word"])[0].tolist()
 
-    def __init__(self):
-        self.requests, self.online, self.content = 0, True, CONTENT
 
-    def urlopen(self, url):
-        self.requests += 1
-        if not self.online:
-            raise OSError("no network")
-        return io.BytesIO(json.dumps(LISTING).encode())
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("GENSIM_DATA_DIR", str(tmp_path / "gensim-data"))
+    return tmp_path / "gensim-data"
 
-    def urlretrieve(self, url, path, reporthook=None):
-        self.urlopen(url)
-        Path(path).write_bytes(self.content)
-        if reporthook:
-            reporthook(1, len(self.content), len(self.content))
+
+@pytest.fixture
+def site(tmp_path):
+    (tmp_path / "site" / NAME).mkdir(parents=True)
+    (tmp_path / "site" / NAME / f"{NAME}.gz").write_bytes(CONTENT)
+    (tmp_path / "site/list.json").write_text(json.dumps(LISTING))
+    return tmp_path / "site"
 
 
 @pytest.fixture(autouse=True)
-def network(tmp_path, monkeypatch):
-    network = FakeNetwork()
-    monkeypatch.setattr(downloader, "BASE_DIR", str(tmp_path / "gensim-data"))
-    monkeypatch.setattr(downloader, "urlopen", network.urlopen)
-    monkeypatch.setattr(downloader, "urllib", network)
-    return network
+def served(site, folder, monkeypatch):
+    """The paths asked of a local server, which stands in for gensim-data."""
+    paths = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            paths.append(self.path)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=site)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(download, "_INDEX", f"{address}/list.json")
+        monkeypatch.setattr(download, "_RELEASES", address)
+        yield paths
+        server.shutdown()
 
 
-def test_a_name_is_downloaded_with_progress_and_then_needs_no_network(network, capsys):
-    assert load_vectors(NAME)["word"].tolist() == [0.5, 1.5]
-    assert "100.0%" in capsys.readouterr().out
-    network.requests = 0
-    assert "word" in load_vectors(NAME)
-    assert network.requests == 0
+def test_a_name_is_downloaded_with_progress_and_then_needs_no_network(served, capsys):
+    assert vector() == [0.5, 1.5]
+    assert "100%" in capsys.readouterr().err
+    served.clear()
+    assert vector() == [0.5, 1.5]
+    assert not served
 
 
-def test_workers_wait_while_one_of_them_uses_gensims_index(network, monkeypatch):
-    unguarded, downloads = [], []
-
-    def urlopen(url):
-        with suppress(Timeout), FileLock(Path(downloader.BASE_DIR, "download.lock"), timeout=0):
-            unguarded.append(url)
-        return network.urlopen(url)
-
-    def urlretrieve(url, path, reporthook=None):
-        downloads.append(url)
-        Path(path).write_bytes(CONTENT)
-
-    monkeypatch.setattr(downloader, "urlopen", urlopen)
-    monkeypatch.setattr(network, "urlretrieve", urlretrieve)
+def test_one_worker_downloads_while_the_others_wait(served):
     with ThreadPoolExecutor(4) as pool:
-        assert all("word" in vectors for vectors in pool.map(load_vectors, [NAME] * 4))
-    assert not unguarded
-    assert len(downloads) == len(set(downloads))
+        assert list(pool.map(vector, [NAME] * 4)) == [[0.5, 1.5]] * 4
+    assert served == ["/list.json", f"/{NAME}/{NAME}.gz"]
+
+
+def test_a_download_of_gensims_is_used(folder, served):
+    (folder / NAME).mkdir(parents=True)
+    (folder / NAME / f"{NAME}.gz").write_bytes(gzip.compress(b"word 7 8\n"))
+    assert vector() == [7, 8]
+    assert not served
+
+
+def test_gensim_is_left_no_folder_that_it_would_take_for_its_own_download(folder):
+    vector()
+    assert not (folder / NAME).exists()
 
 
 def test_unknown_names_and_corpora_are_refused():
     with pytest.raises(ValueError, match=f"Did you mean '{NAME}'"):
-        load_vectors("glove-tiny-3")
+        vector("glove-tiny-3")
     with pytest.raises(ValueError, match="neither a file nor a gensim-data model"):
-        load_vectors("some-corpus")
+        vector("some-corpus")
 
 
-def test_no_network_says_where_to_put_the_file(network):
-    network.online = False
+@pytest.mark.parametrize("path", ["list.json", f"{NAME}/{NAME}.gz"])
+@pytest.mark.parametrize("instead", [None, b"<html>Sign in</html>"], ids=["missing", "wrong"])
+def test_a_failed_download_says_where_to_put_the_file_and_spoils_nothing(site, path, instead):
+    right = (site / path).read_bytes()
+    (site / path).unlink()
+    if instead:
+        (site / path).write_bytes(instead)
     with pytest.raises(ConnectionError, match=rf"put the file at .*{NAME}\.gz"):
-        load_vectors(NAME)
+        vector()
+    (site / path).write_bytes(right)
+    assert vector() == [0.5, 1.5]
 
 
-def test_a_bad_download_does_not_spoil_the_next(network):
-    network.content = CONTENT[:-4]
-    with pytest.raises(ConnectionError, match="Checksum"):
-        load_vectors(NAME)
-    network.content = CONTENT
-    assert "word" in load_vectors(NAME)
-
-
-def test_a_folder_that_lost_its_file_is_named():
-    Path(downloader.BASE_DIR, NAME).mkdir(parents=True)
-    with pytest.raises(FileNotFoundError, match=f"delete the folder .*{NAME}'"):
-        load_vectors(NAME)
-
-
-def test_a_local_file_wins_over_a_name(network, write_vectors, tmp_path, monkeypatch):
-    write_vectors({"local": [1.0]}, NAME)
+def test_a_local_file_wins_over_a_name(served, write_vectors, tmp_path, monkeypatch):
+    write_vectors({"word": [1.0]}, NAME)
     monkeypatch.chdir(tmp_path)
-    assert "local" in load_vectors(NAME)
-    assert network.requests == 0
-
-
-def test_a_missing_gensim_names_the_remedy(monkeypatch, tmp_path):
-    (tmp_path / "vectors.txt").write_text("word 0.5 1.5\n")
-    for module in ("gensim.downloader", "gensim.models"):
-        monkeypatch.setitem(sys.modules, module, None)
-    for vectors in (NAME, tmp_path / "vectors.txt"):
-        with pytest.raises(ImportError, match=r"need gensim.* path of a vector file"):
-            load_vectors(vectors)
+    assert vector() == [1]
+    assert not served

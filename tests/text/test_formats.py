@@ -14,9 +14,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from skdl import load_vectors
 from skdl.text import text_format
 from skdl.text.formats import parse_vectors
+from skdl.text.vectors import open_table
 
 CLEAN = "the 0.1 -0.25 3\ncafé 1e-3 0.5 -2.0\n".encode()
 VALUES = np.array([[0.1, -0.25, 3], [1e-3, 0.5, -2]], np.float32)
@@ -47,7 +47,7 @@ def zipped(members, method=zipfile.ZIP_DEFLATED):
 def load(tmp_path):
     def load(content, member=""):
         (tmp_path / "file").write_bytes(content)
-        return load_vectors(tmp_path / "file" / member)
+        return open_table(tmp_path / "file" / member)
 
     return load
 
@@ -78,7 +78,7 @@ SAME_VECTORS = {
 @pytest.mark.parametrize("form", SAME_VECTORS)
 def test_every_form_gives_the_same_vectors(load, form):
     vectors = load(SAME_VECTORS[form])
-    assert vectors.key_to_index == {"the": 0, "café": 1}
+    assert vectors.index == {"the": 0, "café": 1}
     np.testing.assert_array_equal(vectors.vectors, VALUES)
 
 
@@ -114,23 +114,23 @@ def test_odd_words_stay_text(load, word, position):
     lines = CLEAN.splitlines(keepends=True)
     lines.insert(position, f"{word} 4 5 6\n".encode())
     vectors = load(b"".join(lines))
-    assert vectors.index_to_key[position] == word
+    assert vectors.words[position] == word
     assert vectors[word].tolist() == [4, 5, 6]
 
 
 def test_gloves_own_count_leaves_out_its_unknown_word(load):
-    assert load(b"2 3\n" + CLEAN + b"<unk> 0 0 0\n").index_to_key == ["the", "café", "<unk>"]
+    assert load(b"2 3\n" + CLEAN + b"<unk> 0 0 0\n").words == ["the", "café", "<unk>"]
 
 
 @pytest.mark.parametrize("more", [b"", b". . . 7 8 9\n"], ids=["quick parser", "careful parser"])
 def test_a_word_that_was_cut_inside_a_character_spoils_no_other(load, more):
     vectors = load(b"na\xc3 4 5 6\n" + CLEAN + more)
-    assert vectors.index_to_key[:3] == ["na\ufffd", "the", "café"]
+    assert vectors.words[:3] == ["na\ufffd", "the", "café"]
     np.testing.assert_array_equal(vectors.vectors[1:3], VALUES)
 
 
 def test_integers_can_be_words(load):
-    assert load(b"0 0.25 0.5\n1 0.75 1.5\n").index_to_key == ["0", "1"]
+    assert load(b"0 0.25 0.5\n1 0.75 1.5\n").words == ["0", "1"]
 
 
 TABLE = pd.DataFrame(np.arange(20).reshape(4, 5) / 8 + 0.01, ["the", "good", "film", '"'])
@@ -183,12 +183,12 @@ def test_what_is_no_vector_file_is_named(load, cause, content):
 
 def test_the_advice_for_pandas_gives_a_file_that_is_read(load):
     vectors = load(exported(quoting=csv.QUOTE_NONE))
-    assert vectors.index_to_key == list(TABLE.index)
+    assert vectors.words == list(TABLE.index)
     np.testing.assert_allclose(vectors.vectors, TABLE, rtol=1e-6)
 
 
 def test_only_the_start_of_the_file_has_a_byte_order_mark(load):
-    words = load("2 2\n\ufeffthe 1 2\nthe 3 4\n".encode()).index_to_key
+    words = load("2 2\n\ufeffthe 1 2\nthe 3 4\n".encode()).words
     assert words == ["\ufeffthe", "the"]
 
 
@@ -226,8 +226,8 @@ def test_faults_are_named_and_leave_no_entry(load, cache, message):
 
 def test_a_zip_member_is_chosen_by_path(load):
     archive = zipped({"50d.txt": CLEAN, "deep/1d.txt": b"x 1.5\n"})
-    assert load(archive, "50d.txt").vector_size == 3
-    assert load(archive, "deep/1d.txt").vector_size == 1
+    assert load(archive, "50d.txt").vectors.shape[1] == 3
+    assert load(archive, "deep/1d.txt").vectors.shape[1] == 1
     for member in ("", "300d.txt"):
         with pytest.raises(ValueError, match=r"holds '50d\.txt', 'deep/1d\.txt'"):
             load(archive, member)
@@ -267,7 +267,7 @@ def test_what_is_written_is_read(load, table, header):
         f"{w} {' '.join(map(str, v))}" for w, v in table.items()
     ]
     vectors = load("\n".join(lines).encode())
-    assert vectors.index_to_key == list(table)
+    assert vectors.words == list(table)
     np.testing.assert_allclose(vectors.vectors, list(table.values()), rtol=1e-6, atol=1e-12)
 
 
@@ -289,5 +289,5 @@ def test_any_bytes_give_vectors_or_a_clear_error(load, content):
     except ValueError as error:
         assert str(error).startswith("Cannot read word vectors from")
     else:
-        assert len(vectors.key_to_index) == len(vectors.vectors) > 0
+        assert len(vectors.index) == len(vectors.vectors) > 0
         assert np.isfinite(vectors.vectors).all()

@@ -5,7 +5,6 @@ from unittest import mock
 import joblib
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import cross_validate
@@ -23,16 +22,15 @@ def rows_of(X):
 
 
 @pytest.fixture
-def keyed():
-    vectors = KeyedVectors(16)
+def keyed(keyed_vectors):
+    vectors = keyed_vectors(16)
     vectors.add_vectors([f"w{i}" for i in range(len(TABLE))], TABLE.copy())
     return vectors
 
 
 @pytest.fixture
-def path(keyed, tmp_path):
-    keyed.save_word2vec_format(tmp_path / "vectors.bin", binary=True)
-    return tmp_path / "vectors.bin"
+def path(write_vectors):
+    return write_vectors({f"w{i}": row for i, row in enumerate(TABLE)})
 
 
 @pytest.fixture
@@ -66,7 +64,7 @@ def test_a_remembered_step_carries_its_vectors(cls, source, request, pipeline, f
     joblib.dump(remembered, stored)
     pickled = pickle.dumps(remembered)
     assert min(len(pickled), stored.stat().st_size) > TABLE.nbytes
-    (tmp_path / "vectors.bin").unlink(missing_ok=True)
+    (tmp_path / "vectors.txt").unlink(missing_ok=True)
     for folder in ("cache", "memory"):
         shutil.rmtree(tmp_path / folder, ignore_errors=True)
     for loaded in (pickle.loads(pickled), joblib.load(stored)):
@@ -102,8 +100,9 @@ def test_other_uses_of_joblib_memory_keep_the_vectors(path, pipeline, tmp_path):
 
 
 @pytest.mark.slow
-def test_workers_fill_a_memory_that_the_parent_reads(keyed, pipeline, fits):
-    model = pipeline(SequenceVectorizer(vectors=keyed))
+@pytest.mark.parametrize("source", ["path", "keyed"])
+def test_workers_fill_a_memory_that_the_parent_reads(source, request, pipeline, fits):
+    model = pipeline(SequenceVectorizer(vectors=request.getfixturevalue(source)))
     options = {"cv": 2, "return_estimator": True, "error_score": "raise"}
     results = [cross_validate(model, TEXTS, LABELS, n_jobs=n, **options) for n in (2, 1)]
     assert fits.call_count == 0

@@ -3,11 +3,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from skdl import SequenceVectorizer, load_vectors
+from skdl import SequenceVectorizer
+from skdl.text.vectors import open_table
 
 
 def words_of(vectorizer, text):
@@ -79,7 +79,7 @@ def test_the_fingerprint_follows_words_and_vectors_alone(glove_file, glove, writ
 
     X = SequenceVectorizer(vectors=glove_file).fit_transform(["good"])
     assert fingerprint() == pickle.loads(pickle.dumps(X[:1])).fingerprint
-    assert fingerprint() == fingerprint(vectors=load_vectors(write_vectors(glove, "copy.txt")))
+    assert fingerprint() == fingerprint(vectors=write_vectors(glove, "copy.txt"))
     assert fingerprint(pretrained_words=0) == fingerprint(pretrained_words=2)
     others = [
         fingerprint(),
@@ -93,7 +93,7 @@ def test_the_fingerprint_follows_words_and_vectors_alone(glove_file, glove, writ
 
 def test_folds_share_one_mapped_table(glove_file):
     first, second = (SequenceVectorizer(vectors=glove_file).fit([t]) for t in ("good", "bad"))
-    mapped = load_vectors(glove_file).vectors
+    mapped = open_table(glove_file).vectors
     assert first.vocabulary_._head is second.vocabulary_._head
     assert np.shares_memory(first.vocabulary_._head.vectors, mapped)
 
@@ -112,14 +112,21 @@ piece = st.text("abé.-'s", min_size=1, max_size=4)
 
 
 @pytest.mark.filterwarnings("ignore:Only")
-@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=200,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(st.data(), st.integers(0, 5), st.integers(1, 2), st.none() | st.integers(1, 6))
-def test_fit_transform_is_fit_then_transform_row_by_row(data, pretrained_words, min_df, max_words):
+def test_fit_transform_is_fit_then_transform_row_by_row(
+    write_vectors, data, pretrained_words, min_df, max_words
+):
     words = data.draw(st.lists(piece, min_size=1, max_size=8, unique=True))
     text = st.lists(st.sampled_from([*words, " ", ".", "-"]), max_size=6).map("".join)
     texts = data.draw(st.lists(text, min_size=1, max_size=4))
-    vectors = KeyedVectors(1)
-    vectors.add_vectors(words, np.ones((len(words), 1)))
+    vectors = write_vectors({word: [0.5, 1.5] for word in words}, f"{hash(tuple(words))}.txt")
     vectorizer = SequenceVectorizer(
         vectors=vectors, pretrained_words=pretrained_words, min_df=min_df, max_words=max_words
     )

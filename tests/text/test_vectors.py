@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 
-from skdl import load_vectors
+from skdl import SequenceVectorizer, load_vectors
 from skdl.text import cache as cache_module
+from skdl.text.vectors import open_table
 
 
 @pytest.fixture
@@ -19,25 +19,39 @@ def parses(monkeypatch):
     return calls
 
 
-def test_the_result_is_working_keyed_vectors(glove_file, glove, tmp_path):
+def test_the_result_is_working_keyed_vectors(keyed_vectors, glove_file, glove, tmp_path):
     vectors = load_vectors(str(glove_file))
-    reference = KeyedVectors.load_word2vec_format(glove_file, no_header=True)
+    reference = keyed_vectors.load_word2vec_format(glove_file, no_header=True)
     assert vectors.most_similar("good") == reference.most_similar("good")
     assert load_vectors(reference) is reference
     vectors.save_word2vec_format(tmp_path / "saved.bin", binary=True)
     np.testing.assert_array_equal(load_vectors(tmp_path / "saved.bin")["café"], glove["café"])
 
 
-def test_a_result_can_grow_without_touching_later_ones(glove_file):
+def test_a_result_can_grow_without_touching_later_ones(keyed_vectors, glove_file):
     load_vectors(glove_file).add_vectors(["new"], [np.ones(4)])
     assert "new" not in load_vectors(glove_file)
 
 
+def test_keyed_vectors_have_the_fingerprint_of_their_file(keyed_vectors, glove_file):
+    own = keyed_vectors.load_word2vec_format(glove_file, no_header=True)
+    sources = glove_file, own, load_vectors(glove_file)
+    fitted = [SequenceVectorizer(vectors=source).fit(["good"]) for source in sources]
+    assert len({each.vocabulary_.fingerprint for each in fitted}) == 1
+
+
+def test_a_missing_gensim_names_the_remedy_before_any_download(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gensim.models", None)
+    monkeypatch.setattr("skdl.text.vectors.fetch", pytest.fail)
+    with pytest.raises(ImportError, match=r"needs gensim.* straight to a vectorizer"):
+        load_vectors("glove-tiny-2")
+
+
 def test_a_file_is_parsed_once_then_mapped_read_only(glove_file, parses):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(load_vectors, [glove_file] * 4))
+        list(pool.map(open_table, [glove_file] * 4))
     cache_module._map.cache_clear()
-    vectors = load_vectors(glove_file).vectors
+    vectors = open_table(glove_file).vectors
     assert len(parses) == 1
     assert isinstance(vectors, np.memmap)
     assert not vectors.flags.writeable
@@ -46,23 +60,23 @@ def test_a_file_is_parsed_once_then_mapped_read_only(glove_file, parses):
 def test_a_change_that_keeps_size_and_date_is_noticed(write_vectors, cache):
     path = write_vectors({"a": [1.0]})
     status = path.stat()
-    assert load_vectors(path)["a"] == 1
+    assert open_table(path).vectors == 1
     write_vectors({"a": [2.0]})
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert load_vectors(path)["a"] == 2
+    assert open_table(path).vectors == 2
     assert len(list(cache.glob("*/*.vectors"))) == 1
 
 
 @pytest.mark.parametrize("keep", [0, 5, 100, -3])
 def test_a_damaged_entry_and_a_crashed_draft_are_replaced(glove_file, glove, cache, keep):
-    load_vectors(glove_file)
+    open_table(glove_file)
     cache_module._map.cache_clear()
     (entry,) = cache.glob("*/*.vectors")
     content = entry.read_bytes()
     entry.unlink()
     entry.write_bytes(content[:keep])
     entry.with_suffix(".1.draft").write_bytes(content[:9])
-    np.testing.assert_array_equal(load_vectors(glove_file).vectors, list(glove.values()))
+    np.testing.assert_array_equal(open_table(glove_file).vectors, list(glove.values()))
     assert not list(cache.glob("*/*.draft"))
 
 
@@ -71,20 +85,20 @@ def test_a_damaged_entry_and_a_crashed_draft_are_replaced(glove_file, glove, cac
 )
 def test_an_entry_that_is_damaged_at_the_same_length_is_replaced(write_vectors, cache, old, new):
     path = write_vectors({"good": [0.25]})
-    load_vectors(path)
+    open_table(path)
     cache_module._map.cache_clear()
     (entry,) = cache.glob("*/*.vectors")
     content = entry.read_bytes()
     entry.unlink()
     entry.write_bytes(content.replace(old, new))
-    assert load_vectors(path)["good"] == 0.25
+    assert open_table(path).vectors == 0.25
 
 
 def test_an_unusable_cache_costs_only_the_sharing(glove_file, glove, cache, parses):
     cache.write_text("a file is in the way")
     for _ in range(2):
         with pytest.warns(UserWarning, match="SKDL_CACHE"):
-            assert load_vectors(glove_file).index_to_key == list(glove)
+            assert open_table(glove_file).words == list(glove)
     assert len(parses) == 1
 
 
@@ -104,17 +118,20 @@ def test_processes_share_the_cache_and_import_neither_keras_nor_gensim(glove_fil
 
 def test_what_is_no_vector_file_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"no file .*missing\.txt"):
-        load_vectors(str(tmp_path / "missing.txt"))
+        open_table(str(tmp_path / "missing.txt"))
     with pytest.raises(ValueError, match="regular file"):
-        load_vectors(tmp_path)
+        open_table(tmp_path)
     with pytest.raises(ValueError, match="vectors must be a gensim-data name"):
-        load_vectors({"a": [1.0]})
+        open_table({"a": [1.0]})
 
 
 @pytest.mark.skipif("SKDL_DATA" not in os.environ, reason="needs SKDL_DATA")
 @pytest.mark.slow
-def test_real_glove_is_read_as_gensim_reads_it():
+def test_real_glove_is_read_as_gensim_reads_it(keyed_vectors):
     path = Path(os.environ["SKDL_DATA"], "glove.6B.50d.top100k.txt.gz")
-    vectors, reference = load_vectors(path), KeyedVectors.load_word2vec_format(path, no_header=True)
+    vectors, reference = (
+        load_vectors(path),
+        keyed_vectors.load_word2vec_format(path, no_header=True),
+    )
     assert vectors.index_to_key == reference.index_to_key
     np.testing.assert_array_equal(vectors.vectors, reference.vectors)
