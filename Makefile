@@ -42,6 +42,7 @@ docs: $(STAMP)-docs
 	$(BIN)/sphinx-build -W --fresh-env docs site
 
 bench: $(STAMP)-peers
+	$(INSTALL) --no-deps --group aeon
 	status=0; \
 	for suite in $(SUITE); do $(BIN)/python -m benchmarks.$$suite $(WORKLOAD) || status=1; done; \
 	$(BIN)/python -m benchmarks.report && exit $$status

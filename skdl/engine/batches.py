@@ -118,7 +118,7 @@ def usual_capacity(source: Ragged, index: np.ndarray, size: int) -> int:
     return bucket(max(capacity, 384), 2 if capacity < 4096 else 8)
 
 
-def read_ahead(chunks: Iterator[Chunk], passes: int) -> Generator[Chunk, None, None]:
+def read_ahead(chunks: Iterator[Chunk], passes: int) -> Generator[Chunk]:
     """Cut each chunk while the one before it is being computed, over that many passes."""
     chunk = next(chunks)
     with ThreadPoolExecutor(1) as cutter:

@@ -4,11 +4,11 @@ import copy
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TypeAlias
 
 from skdl.backend import in_keras, keras
 
-Callback: TypeAlias = keras.callbacks.Callback
+type Callback = keras.callbacks.Callback
+_BASE = keras.callbacks.Callback  # the alias is for annotations only
 
 _BATCH_HOOKS = [
     f"on_{phase}batch_{edge}" for phase in ("", "train_", "test_") for edge in ("begin", "end")
@@ -43,7 +43,7 @@ def runs_own_code_first(callback: Callback) -> bool:
 
 def _has_any(callback: Callback, hooks: Iterable[str]) -> bool:
     return any(
-        getattr(getattr(callback, hook), "__func__", None) is not getattr(Callback, hook)
+        getattr(getattr(callback, hook), "__func__", None) is not getattr(_BASE, hook)
         for hook in hooks
     )
 
@@ -110,13 +110,13 @@ def _tidied(callback: Callback) -> Iterator[None]:
         for name in _working_state(callback).keys() - before.keys():
             delattr(callback, name)
         vars(callback).update(before)
-        Callback.set_model(callback, None)  # an override may use the model
+        _BASE.set_model(callback, None)  # an override may use the model
 
 
 def _working_state(callback: Callback) -> dict[str, object]:
     """Empty for a callback that is wholly the user's, whose attributes are theirs to manage."""
     stock_bases = {base for base in type(callback).__mro__ if in_keras(base.__module__)}
-    if stock_bases <= {Callback, keras.callbacks.LambdaCallback}:
+    if stock_bases <= {_BASE, keras.callbacks.LambdaCallback}:
         return {}
     return {
         name: value

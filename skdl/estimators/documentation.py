@@ -4,10 +4,7 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, TypeVar
-
-Estimator = TypeVar("Estimator", bound=type[Any])
-Method = TypeVar("Method", bound=Callable[..., Any])
+from typing import Any
 
 _PARAMETERS = """
 layers : int or "auto", default="auto"
@@ -136,8 +133,8 @@ y : array-like of shape (n_samples,) or (n_samples, n_outputs)
 sample_weight : array-like of shape (n_samples,), default=None
     Each row's weight in the loss. As in Keras, `metrics` are not weighted.
 X_val, y_val, sample_weight_val : default=None
-    Validation rows, used in place of `validation_split`. In a Pipeline, name `X_val` in
-    `transform_input`, so that it passes through the earlier steps."""
+    Validation rows, used in place of `validation_split`. A Pipeline takes `X_val` through its
+    earlier steps."""
 
 _CLASSES = "classes_ : ndarray\n    The labels, in the order of the columns of `predict_proba`.\n"
 _ENCODER = """\
@@ -148,13 +145,13 @@ encoder_ : transformer
 _ENTRIES = {entry.split()[0]: entry for entry in re.split(r"\n(?=\w)", _PARAMETERS.strip())}
 
 
-def with_fit_arguments(method: Method) -> Method:
+def with_fit_arguments[Method: Callable[..., Any]](method: Method) -> Method:
     """Put the entries of a supervised `fit` where its docstring says `{arguments}`."""
     method.__doc__ = inspect.cleandoc(method.__doc__ or "").format(arguments=_FIT_ARGUMENTS)
     return method
 
 
-def documented(cls: Estimator) -> Estimator:
+def documented[Estimator: type[Any]](cls: Estimator) -> Estimator:
     """Complete a class's docstring with its parameters and fitted attributes."""
     entries = [_ENTRIES[field.name] for field in fields(cls)]
     parameters = "\n".join(entries).replace(

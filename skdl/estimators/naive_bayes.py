@@ -20,7 +20,7 @@ def log_count_ratios(words: sparse.csr_array, sides: np.ndarray) -> np.ndarray:
         np.bincount(words[sides == side].indices, minlength=words.shape[1]) for side in (1, -1)
     ]
     seen = counts[0] + counts[1] > 0
-    first, second = (np.log((each + 1) / max(each.sum() + seen.sum(), 1)) for each in counts)
+    first, second = (np.log((each + 1) / max(int(each.sum() + seen.sum()), 1)) for each in counts)
     return np.where(seen, first - second, 0)
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +9,7 @@ from scipy import sparse
 from skdl.backend import keras
 from skdl.engine import Ragged, Rows
 
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
+type Matrix = np.ndarray | sparse.csr_array
 
 _SKETCHED_COLUMNS = 16
 _SAMPLED_ROWS = 1000

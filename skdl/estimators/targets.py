@@ -10,7 +10,7 @@ def level_and_spread(
     level = np.average(columns, axis=0, weights=weights)
     variance, size = np.average((columns - level) ** 2, 0, weights), np.abs(level)
     if pooled:
-        variance, size = variance.mean(), size.max()
+        variance, size = np.asarray(variance.mean()), size.max()
     # A constant target, as in a first batch of one row, has only its size to go by.
     spread, size = np.sqrt(variance), np.where(size, size, 1.0)
     return level, np.where(spread > 1e-12 * size, spread, size)

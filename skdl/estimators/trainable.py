@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -29,11 +29,12 @@ class RunSettings(Protocol):
     def show_bar(self) -> bool: ...
 
 
-Run = TypeVar("Run", bound=RunSettings)
-Split: TypeAlias = "tuple[Rows, Rows | None]"  # training and validation rows
+type Split = tuple[Rows, Rows | None]  # training and validation rows
 
 
-class TrainableEstimator(CallbackSupportMixin, VersionedEstimator, Generic[Run], metaclass=ABCMeta):
+class TrainableEstimator[Run: RunSettings](
+    CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta
+):
     """Trains the Keras model in `_network`. `Run` holds the checked settings of one fit."""
 
     # What a fit leaves behind beside the attributes that end in an underscore.

@@ -28,7 +28,7 @@ def check_same_scale(X: object, X_val: object) -> None:
             f"X_val is on another scale than X: its values run from {validation.min():.3g} to "
             f"{validation.max():.3g}, and those of X from {training.min():.3g} to "
             f"{training.max():.3g}. Preprocess both alike. A Pipeline passes X_val through its "
-            "earlier steps only with transform_input=['X_val'] and metadata routing."
+            "earlier steps, unless its transform_input leaves it out, but never validation_data."
         )
 
 

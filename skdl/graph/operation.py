@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from numbers import Real
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 from skdl.aliases import Shape, Tensor
 
-# Takes the reader, the Keras layer and the arguments of its call. Returns the output's number.
-LayerReader = TypeVar("LayerReader", bound=Callable[..., int])
 Width = Literal["same", "new", "picked", "fixed"]
 
+# Each takes the reader, the Keras layer and its call's arguments, and returns the output's number.
 READERS: dict[str, Callable[..., int]] = {}
 OPERATIONS: dict[str, type["Operation"]] = {}
 
@@ -32,7 +31,7 @@ def number(setting: object) -> float:
     return float(setting)
 
 
-def reads(*names: str) -> Callable[[LayerReader], LayerReader]:
+def reads[LayerReader: Callable[..., int]](*names: str) -> Callable[[LayerReader], LayerReader]:
     """Enter a reader for these stock layers. A name such as "ops.Add" is one of `keras.ops`."""
 
     def enter(reader: LayerReader) -> LayerReader:

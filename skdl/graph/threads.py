@@ -5,11 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
-
-Block = TypeVar("Block")
 
 # With fewer, finding BLAS and starting threads take longer than they save.
 _FEWEST_BLOCKS = 64
@@ -20,7 +17,7 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def for_each(work: Callable[[Block], object], blocks: Sequence[Block]) -> None:
+def for_each[Block](work: Callable[[Block], object], blocks: Sequence[Block]) -> None:
     """BLAS's own threads would share only the products, and wait while the rest is computed."""
     # BLAS's limit holds for the whole process, and other threads have work beside theirs anyway.
     in_main = threading.current_thread() is (main := threading.main_thread()) and main.is_alive()

@@ -1,9 +1,9 @@
 """What both displays need from matplotlib."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 # Keyword arguments for one of matplotlib's artists.
-Style: TypeAlias = dict[str, Any]
+type Style = dict[str, Any]
 
 # Text properties that keep "$" and "_" in users' names from being read as mathematics.
 LITERAL: Style = {"parse_math": False, "usetex": False}

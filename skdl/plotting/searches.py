@@ -30,7 +30,11 @@ def read_search(search: Any, metric: str | None) -> dict[str, Any]:
             f"This {type(search).__name__} has no cv_results_. estimator must be a fitted "
             "search, such as GridSearchCV(...).fit(X, y), or an Optuna study."
         )
-    results, refit = search.cv_results_, getattr(search, "refit", None)
+    # A halving search's `cv_results_` has only the last round, with which its full results end.
+    results = getattr(search, "all_cv_results_", search.cv_results_)
+    best, refit = getattr(search, "best_index_", None), getattr(search, "refit", None)
+    if results is not search.cv_results_:
+        best = search.best_index_ + len(results["params"]) - len(search.cv_results_["params"])
     if "params" not in results and hasattr(search, "trials_"):  # as in OptunaSearchCV
         results = {**results, "params": [trial.params for trial in search.trials_]}
     own_metric = refit if f"mean_test_{refit}" in results else "score"
@@ -40,7 +44,7 @@ def read_search(search: Any, metric: str | None) -> dict[str, Any]:
     return {
         "cv_results": results,
         "metric": shown,
-        "best_index": getattr(search, "best_index_", None) if shown == own_metric else None,
+        "best_index": best if shown == own_metric else None,
         "score_label": f"mean test {_metric_name(search) if shown == 'score' else shown}",
         "distributions": {name: drawn for space in spaces for name, drawn in space.items()},
     }

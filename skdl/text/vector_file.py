@@ -55,7 +55,7 @@ class VectorFile:
             start = zlib.crc32(raw.read(2**16))
         return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {start}"
 
-    def blocks(self) -> Generator[bytes, None, None]:
+    def blocks(self) -> Generator[bytes]:
         """The unpacked content, `BLOCK_BYTES` at a time."""
         with self.path.open("rb") as raw, ExitStack() as stack:
             try:

@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from skdl.text.cache import cached_table
@@ -14,7 +14,7 @@ from skdl.text.vector_file import VectorFile
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
-Vectors: TypeAlias = "str | os.PathLike[str] | KeyedVectors"
+type Vectors = str | os.PathLike[str] | KeyedVectors
 
 _loaded: WeakKeyDictionary[Any, VectorTable] = WeakKeyDictionary()
 

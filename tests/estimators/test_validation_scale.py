@@ -49,7 +49,15 @@ def test_shifts_outliers_and_drift_are_accepted(training, validation):
     check_same_scale(training, validation)
 
 
-def test_a_pipeline_that_passes_x_val_unscaled_is_told_the_remedy():
+def test_a_pipeline_scales_x_val_once():
     pipeline, raw = make_pipeline(StandardScaler(), classifier()), 900 + 40 * X
+    pipeline.fit(raw, y, denseclassifier__X_val=raw, denseclassifier__y_val=y)
+    by_hand = classifier().fit(scale(raw), y, X_val=scale(raw), y_val=y)
+    assert pipeline[-1].history_["val_loss"] == pytest.approx(by_hand.history_["val_loss"], 1e-4)
+
+
+def test_a_pipeline_that_passes_x_val_unscaled_is_told_the_remedy():
+    pipeline = make_pipeline(StandardScaler(), classifier(), transform_input=None)
+    raw = 900 + 40 * X
     with pytest.raises(ValueError, match="transform_input"):
         pipeline.fit(raw, y, denseclassifier__X_val=raw, denseclassifier__y_val=y)

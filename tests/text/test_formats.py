@@ -115,7 +115,7 @@ def test_odd_words_stay_text(load, word, position):
     lines.insert(position, f"{word} 4 5 6\n".encode())
     vectors = load(b"".join(lines))
     assert vectors.words[position] == word
-    assert vectors[word].tolist() == [4, 5, 6]
+    assert vectors.vectors[position].tolist() == [4, 5, 6]
 
 
 def test_gloves_own_count_leaves_out_its_unknown_word(load):

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 import numpy as np
 
 from skdl.aliases import Config
 
-Number = TypeVar("Number", int, float)
 Kind = Literal["table", "pixels", "bag", "tokens", "vectors", "series", "image"]
 
 SIZES = (16, 24, 32, 48, 64, 96, 128, 192, 256)
@@ -60,7 +59,7 @@ def blend(size: float, points: Mapping[int, float]) -> float:
     return float(f"{math.exp(np.interp(math.log(max(size, 1)), *logs)):.2g}")
 
 
-def nearest(value: float, ladder: Sequence[Number]) -> Number:
+def nearest[Number: (int, float)](value: float, ladder: Sequence[Number]) -> Number:
     return min(ladder, key=lambda rung: abs(math.log(rung / value)))
 
 

@@ -61,7 +61,7 @@ def test_no_more_threads_work_than_were_allowed(folder, texts, monkeypatch, thre
 
 def test_a_search_encodes_each_text_once(folder, texts, batches):
     pipe = make_pipeline(ContextualVectorizer(folder, pooling="mean"), LogisticRegression())
-    search = GridSearchCV(pipe, {"logisticregression__C": [1, 2]}, cv=2, error_score="raise")
+    search = GridSearchCV(pipe, {"logisticregression__alpha": [1, 2]}, cv=2, error_score="raise")
     search.fit(texts * 2, ["good" in text for text in texts * 2])
     encode(folder, texts)
     assert rows_in(batches) == len(texts)
