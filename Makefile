@@ -1,6 +1,7 @@
 # Each target creates .venv if need be, and installs what it needs there.
 
-PYTHON ?= python$(shell cat .python-version)
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 STAMP := .venv/installed
@@ -47,9 +48,10 @@ bench: $(STAMP)-peers
 	for suite in $(SUITE); do $(BIN)/python -m benchmarks.$$suite $(WORKLOAD) || status=1; done; \
 	$(BIN)/python -m benchmarks.report && exit $$status
 
-$(STAMP)-pip:
-	@$(PYTHON) -c '' || { echo "skdl needs $(PYTHON). Name it: make PYTHON=/path/to/python"; false; }
+$(STAMP)-pip: .python-version
+	@$(PYTHON) -V | grep -qF " $(VERSION)." || { echo "Name a Python $(VERSION): make PYTHON=/its/path"; false; }
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@$(BIN)/python -V | grep -qF " $(VERSION)." || { echo ".venv is not on Python $(VERSION). Delete it."; false; }
 	$(INSTALL) "pip>=26"
 	@touch $@
 

@@ -1,6 +1,5 @@
 """Training through Keras's own `fit`, on the batches that the compiled loop would have seen."""
 
-import inspect
 import itertools
 import math
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from skdl.engine.objective import in_user_units
 from skdl.engine.plan import Logs, Plan, Progress
 from skdl.engine.supervisor import Supervisor
 from skdl.engine.variables import ModelState
+from skdl.signatures import parameters_of
 
 Batch = tuple[object, ...]
 
@@ -88,7 +88,7 @@ def fit_with_keras(
 def _asks_for_arrays(model: keras.Model) -> bool:
     """A `fit` of the user's that names `y` may read it. Its rows are shuffled only once."""
     overridden = getattr(model.fit, "__func__", None) is not keras.Model.fit
-    return overridden and "y" in inspect.signature(model.fit).parameters
+    return overridden and "y" in parameters_of(model.fit)
 
 
 @contextmanager

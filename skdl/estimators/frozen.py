@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import partial
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 import cloudpickle
@@ -36,7 +36,19 @@ class _Pickler(cloudpickle.Pickler):
             return copyreg.__newobj__, (type(item),), vars(item)  # type: ignore[attr-defined]
         if isinstance(item, (*keras_copies.STATEFUL, keras.Loss)):
             return keras_copies.unpack, (keras_copies.pack(item),)
-        return super().reducer_override(item)
+        try:
+            return super().reducer_override(item)
+        except NameError:  # an annotation names a type that only type checkers import
+            if not isinstance(item, FunctionType):
+                raise
+            return super().reducer_override(_without_annotations(item))
+
+
+def _without_annotations(function: FunctionType) -> FunctionType:
+    bare = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    for name in ("name", "qualname", "module", "doc", "defaults", "kwdefaults", "dict"):
+        setattr(bare, f"__{name}__", getattr(function, f"__{name}__"))
+    return bare
 
 
 class _Unpickler(pickle.Unpickler):

@@ -16,9 +16,6 @@ from skdl.estimators.inputs import Data
 
 __all__ = ["CallbackSupportMixin", "pick_rows", "reporting", "with_callbacks"]
 
-# From scikit-learn 1.10. Before, all metadata went to the scorer of the training rows.
-_ROUTES_TO_CALLBACKS = hasattr(CallbackSupportMixin, "get_metadata_routing")
-
 
 def pick_rows(data: Data, index: np.ndarray) -> Data:
     """Some of the rows that `fit` was given, in the types that they came in."""
@@ -31,7 +28,7 @@ def _hook_arguments(
 ) -> Config:
     metadata = {} if training.weights is None else {"sample_weight": training.weights}
     callbacks = sklearn_callbacks(estimator)
-    if callbacks and _ROUTES_TO_CALLBACKS and get_config()["enable_metadata_routing"]:
+    if callbacks and get_config()["enable_metadata_routing"]:
         router = get_routing_for_object(callbacks)
         router.route_params(caller=hook, params=metadata)  # raises if a scorer has not chosen
         if validation is not None:

@@ -27,8 +27,9 @@ def check_same_scale(X: object, X_val: object) -> None:
         raise ValueError(
             f"X_val is on another scale than X: its values run from {validation.min():.3g} to "
             f"{validation.max():.3g}, and those of X from {training.min():.3g} to "
-            f"{training.max():.3g}. Preprocess both alike. A Pipeline passes X_val through its "
-            "earlier steps, unless its transform_input leaves it out, but never validation_data."
+            f"{training.max():.3g}. Preprocess both alike. A Pipeline transforms X_val, so "
+            "give it as raw as X. It does not transform validation_data, the X_val of a nested "
+            "Pipeline, or one that its transform_input leaves out."
         )
 
 

@@ -63,7 +63,7 @@ def _fit_with_validation(
     regressor: Estimator, X: np.ndarray, y: np.ndarray, X_val: np.ndarray, y_val: np.ndarray
 ) -> None:
     if isinstance(regressor, Pipeline):
-        # Pipeline transforms X_val only under metadata routing, which is the user's global choice.
+        # By hand, as a Pipeline's own way fails when nested, and differs under metadata routing.
         if len(regressor) > 1:
             head = regressor[:-1]
             X, X_val = head.fit_transform(X, y), head.transform(X_val)

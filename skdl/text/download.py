@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -27,29 +28,30 @@ def fetch(name: str) -> Path:
     for found in (path, folder / name / path.name):
         if found.is_file():
             return found
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / f"{name}.lock"):  # the workers of a search all arrive here at once
-        if not path.is_file():
-            _download(name, path)
-    return path
-
-
-def _download(name: str, path: Path) -> None:
-    import pooch
-
     try:
-        with urlopen(_INDEX, timeout=30) as response:
-            models = json.load(response)["models"]
-        if name in models:
-            url, checksum = f"{_RELEASES}/{name}/{path.name}", f"md5:{models[name]['checksum']}"
-            pooch.retrieve(url, checksum, path.name, path.parent, progressbar=True)
-            return
-    except (OSError, ValueError) as error:  # the latter for a wrong checksum, or a proxy's page
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "download.lock"):  # the workers of a search all arrive at once
+            if path.is_file():
+                return path
+            with urlopen(_INDEX, timeout=30) as response:
+                models = json.load(response)["models"]
+            if name in models:
+                return _download(f"{_RELEASES}/{name}/{path.name}", models[name]["checksum"], path)
+    # The last two come of a wrong checksum, or of a proxy's own answer.
+    except (OSError, HTTPException, ValueError, LookupError) as error:
         raise ConnectionError(
-            f"vectors={name!r} is not on disk, and could not be downloaded ({error}). Check the "
-            f"name and the network, put the file at '{path}', or give the path of a vector file."
+            f"vectors={name!r} is not on disk, and could not be downloaded ({error!r}). Check the "
+            f"network and GENSIM_DATA_DIR, put the file at '{path}', or give a file's path."
         ) from error
     raise ValueError(
         f"vectors={name!r} is neither a file nor a gensim-data model.{suggest(name, models)} "
         f"The models are: {', '.join(sorted(models))}."
     )
+
+
+def _download(url: str, md5: str, path: Path) -> Path:
+    import pooch
+
+    pooch.retrieve(url, f"md5:{md5}", path.name, path.parent, progressbar=True)
+    path.chmod(0o644)  # pooch keeps it to its owner, but the data is public and the folder shared
+    return path

@@ -26,7 +26,8 @@ class GloveVectorizer(BaseVectorizer):
     Parameters
     ----------
     vectors : str, path or gensim.models.KeyedVectors, default="glove-wiki-gigaword-100"
-        Pretrained word vectors, as for `load_vectors`.
+        Pretrained word vectors: a gensim-data name, which is downloaded once, or a GloVe, word2vec
+        or fastText ``.vec`` file.
     {SHARED_PARAMETERS}
     pooling : {{"mean", "max", "tfidf"}}, default="mean"
         The mean of the tokens' vectors, their maximum in each dimension, or their mean weighted

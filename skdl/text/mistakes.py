@@ -7,7 +7,6 @@ from itertools import filterfalse
 from skdl.text.text_format import EXPECTED, count_numbers, first_rows, is_number, split_fields
 
 _UNPACK = "Unpack it yourself; gzip and zip are read, one layer deep."
-_GENSIM = "Open it with the library that saved it, and pass gensim KeyedVectors."
 _EXPORT = (
     "Write each word and its numbers, parted by tabs, and nothing else. In pandas, with the words "
     "as the index: to_csv(path, sep='\\t', header=False, quoting=csv.QUOTE_NONE). In R, with the "
@@ -27,10 +26,10 @@ _SIGNATURES = {
     rb"\xd0\xcf\x11\xe0": SPREADSHEET,
     rb"PAR1\x15|ARROW1\0": f"it is a Parquet or Arrow table. {_EXPORT}",
     rb"(?:RDX\d\n)?X\n\0\0": f"it is R's own data format. {_EXPORT}",
-    rb"\x80[\x02-\x05]": f"it is a pickle, such as gensim's `save` writes. {_GENSIM}",
-    rb"\xba\x16\x4f\x2f": "it is a fastText .bin model. Use the .vec file, or pass the "
-    "KeyedVectors of gensim's load_facebook_vectors.",
-    rb"\x93NUMPY|\x89HDF": f"it is a NumPy or HDF5 file. {_GENSIM}",
+    rb"\x80[\x02-\x05]": "it is a pickle, such as gensim's `save` writes. Open it with gensim, and "
+    "give the file that `save_word2vec_format` writes.",
+    rb"\xba\x16\x4f\x2f": "it is a fastText .bin model. Use the .vec file that comes with it.",
+    rb"\x93NUMPY|\x89HDF": f"it is a NumPy or HDF5 file. {_EXPORT}",
     rb"version https://git-lfs": "it is a Git LFS pointer, not the file. Run `git lfs pull`.",
     rb"(?i:\s*+<(?:!doctype|html|head|\?xml)\b(?!>?[ \t]+-?\d))": "it is a web page. The link that "
     "you saved leads to a page about the file, or to an error; save the file that the page offers.",

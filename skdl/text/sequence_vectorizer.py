@@ -22,7 +22,8 @@ class SequenceVectorizer(BaseVectorizer):
     Parameters
     ----------
     vectors : str, path, gensim.models.KeyedVectors or None, default=None
-        Pretrained word vectors, as for `load_vectors`. With None the network learns its own.
+        Pretrained word vectors: a gensim-data name such as ``"glove-wiki-gigaword-100"``, or a
+        GloVe, word2vec or fastText ``.vec`` file. With None the network learns its own.
     {SHARED_PARAMETERS}
     max_length : int or None, default=None
         Keep only this many tokens from the start of each text. None cuts nothing.

@@ -1,5 +1,3 @@
-from inspect import signature
-
 import numpy as np
 import pytest
 from sklearn import config_context
@@ -25,12 +23,9 @@ def test_one_bar_covers_a_search_down_to_its_epochs(capsys):
 
 
 def test_a_monitor_scores_each_epochs_weights_and_changes_nothing():
-    keyword = next(iter(signature(ScoringMonitor).parameters))  # renamed in scikit-learn 1.10
-    monitor = ScoringMonitor(**{keyword: "neg_log_loss"})
+    monitor = ScoringMonitor(scoring_train="neg_log_loss")
     estimator = classifier().set_callbacks(monitor).fit(X, y, X_val=X, y_val=y)
-    log = monitor.get_logs()
-    rows = log.data if keyword == "scoring" else log.train_scores
-    losses = [-row["neg_log_loss"] for row in rows if row["task_name"] != "fit"]
+    losses = epoch_scores(monitor.get_logs().train_scores)
     assert losses == pytest.approx(estimator.history_["val_loss"], rel=1e-4)
     assert_same_fit(estimator, classifier().fit(X, y, X_val=X, y_val=y))
 
@@ -45,17 +40,12 @@ def epoch_scores(rows):
 
 
 def test_a_monitor_gets_the_sample_weights():
-    keyword = next(iter(signature(ScoringMonitor).parameters))
-    monitor, weights = ScoringMonitor(**{keyword: "neg_log_loss"}), np.where(y == 0, 20.0, 1.0)
+    monitor, weights = ScoringMonitor(scoring_train="neg_log_loss"), np.where(y == 0, 20.0, 1.0)
     estimator = classifier().set_callbacks(monitor).fit(X, y, weights, X, y, weights)
-    log = monitor.get_logs()
-    losses = epoch_scores(log.data if keyword == "scoring" else log.train_scores)
+    losses = epoch_scores(monitor.get_logs().train_scores)
     assert losses == pytest.approx(estimator.history_["val_loss"], rel=1e-4)
 
 
-@pytest.mark.skipif(
-    "scoring_val" not in signature(ScoringMonitor).parameters, reason="needs scikit-learn 1.10"
-)
 @pytest.mark.parametrize("given", [{}, {"X_val": X[::2], "y_val": y[::2]}])
 def test_a_monitor_gets_the_validation_rows(given):
     with config_context(enable_metadata_routing=True):

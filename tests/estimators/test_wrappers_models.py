@@ -357,3 +357,19 @@ def test_a_stock_model_predicts_without_its_build_functions_module(tmp_path, mon
     np.testing.assert_array_equal(twin.predict(X), model.predict(X))
     with pytest.raises(ImportError, match="departed"):
         twin.fit(X, y)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_a_scripts_build_function_may_name_types_that_were_never_imported():
+    script = {"__name__": "__main__", "keras": keras}
+    source = """
+def build(meta: Mapping, *, units: Width = 2) -> Model:
+    stack = [keras.Input(meta["X_shape_"][1:]), keras.layers.Dense(units), keras.layers.Dense(1)]
+    return keras.Sequential(stack)
+"""
+    exec(source, script)
+    rows = np.eye(4, dtype="float32")
+    fitted = KerasRegressor(script["build"], loss="mse", verbose=0).fit(rows, rows[0])
+    opened = pickle.loads(pickle.dumps(fitted))
+    np.testing.assert_array_equal(opened.predict(rows), fitted.predict(rows))
+    assert clone(opened).fit(rows, rows[0]).model_.layers[0].units == 2

@@ -82,6 +82,17 @@ def test_gensim_is_left_no_folder_that_it_would_take_for_its_own_download(folder
     assert not (folder / NAME).exists()
 
 
+def test_whoever_shares_the_folder_can_read_the_download(folder):
+    vector()
+    assert (folder / f"{NAME}.gz").stat().st_mode & 0o044 == 0o044
+
+
+def test_an_unusable_folder_is_named(folder):
+    folder.write_text("a file is in the way")
+    with pytest.raises(OSError, match="GENSIM_DATA_DIR"):
+        vector()
+
+
 def test_unknown_names_and_corpora_are_refused():
     with pytest.raises(ValueError, match=f"Did you mean '{NAME}'"):
         vector("glove-tiny-3")
@@ -90,7 +101,7 @@ def test_unknown_names_and_corpora_are_refused():
 
 
 @pytest.mark.parametrize("path", ["list.json", f"{NAME}/{NAME}.gz"])
-@pytest.mark.parametrize("instead", [None, b"<html>Sign in</html>"], ids=["missing", "wrong"])
+@pytest.mark.parametrize("instead", [None, b"<html>Sign in</html>", b'{"error": 407}'])
 def test_a_failed_download_says_where_to_put_the_file_and_spoils_nothing(site, path, instead):
     right = (site / path).read_bytes()
     (site / path).unlink()

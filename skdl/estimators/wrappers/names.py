@@ -10,6 +10,7 @@ from skdl.aliases import Config
 from skdl.backend import keras
 from skdl.checks import suggest
 from skdl.estimators.keras_copies import fresh_copy
+from skdl.signatures import parameters_of
 
 _SUPPLIED = ("meta", "compile_kwargs", "params")
 _NOT_OPTIONS = ("self", "x", "y")
@@ -28,7 +29,7 @@ class Arguments:
     """The keyword arguments that a function takes."""
 
     def __init__(self, function: Callable[..., Any] | None) -> None:
-        listed = inspect.signature(function).parameters.values() if function else ()
+        listed = parameters_of(function).values() if function else ()
         named = [p for p in listed if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
         self.defaults = {each.name: each.default for each in named}
         self.takes_any = any(each.kind is each.VAR_KEYWORD for each in listed)

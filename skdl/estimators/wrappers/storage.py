@@ -1,6 +1,5 @@
 """How a Keras wrapper is cloned and pickled."""
 
-import inspect
 from typing import Any, Self
 
 from sklearn.base import clone
@@ -17,6 +16,7 @@ from skdl.engine.serialization import (
 )
 from skdl.estimators import keras_copies
 from skdl.estimators.frozen import freeze, freeze_attributes, thaw, thaw_attributes
+from skdl.signatures import parameters_of
 from skdl.storage import VersionedEstimator
 
 _BUILD_FUNCTIONS = ("model", "build_fn")
@@ -35,7 +35,7 @@ class StoredWrapper(VersionedEstimator):
     def __sklearn_clone__(self) -> Self:
         params = {name: _cloned(value) for name, value in self.get_params(deep=False).items()}
         # A subclass's constructor may take only some of the parameters.
-        accepted = inspect.signature(type(self)).parameters
+        accepted = parameters_of(type(self))
         takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
         twin = type(self)(**{k: v for k, v in params.items() if takes_any or k in accepted})
         twin.__dict__.update(params)
