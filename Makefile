@@ -30,7 +30,7 @@ test-slow: $(STAMP)-test $(STAMP)-torch
 # gensim has no release for a later Python, so the other targets skip the tests that need it.
 test-gensim:
 	PYENV_VERSION=3.13 python3.13 -m venv .venv/gensim
-	.venv/gensim/bin/python -m pip install --quiet . hypothesis pytest
+	.venv/gensim/bin/python -m pip install --quiet --editable . hypothesis pytest
 	.venv/gensim/bin/python -c "import gensim"
 	.venv/gensim/bin/python -m pytest tests/text --ignore tests/text/contextual
 

@@ -88,6 +88,19 @@ def test_own_code_shares_a_program_only_with_the_same_code(place):
     assert programs.compilations() == before + 1
 
 
+@pytest.mark.skipif(keras.config.backend() != "jax", reason="a setting of JAX's")
+def test_constants_that_jax_keeps_out_of_a_program_still_count(request):
+    import jax
+
+    def fit(factor):
+        table = ops.convert_to_tensor(np.full(5000, factor, "f"))
+        return losses(network(loss=lambda y, p: ops.mean(table) * ops.square(y - p)), rows=48)
+
+    request.addfinalizer(lambda: jax.config.update("jax_embedded_constants_max_bytes", -1))
+    jax.config.update("jax_embedded_constants_max_bytes", 1024)
+    assert fit(1.0) != fit(2.0)
+
+
 def test_a_loss_that_reads_a_weight_gets_the_real_one():
     def fit(eagerly):
         model = network(dropout=0)

@@ -257,6 +257,7 @@ def test_line_numbers_hold_across_blocks(monkeypatch, end, size):
 
 
 word = st.text(st.characters(codec="utf-8", exclude_characters=" \t\n\r\ufeff"), min_size=1)
+word = word.filter(lambda text: not text.startswith('"'))  # quoted words are refused
 row = st.lists(st.floats(-1e6, 1e6, width=32), min_size=3, max_size=3)
 
 

@@ -14,6 +14,9 @@ from skdl.graph.operation import require
 
 RUNS_WITHOUT_XLA = False
 
+# Otherwise a large constant is left out of the text by which programs are told apart.
+jax.config.update("jax_embedded_constants_max_bytes", -1)
+
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
@@ -63,6 +66,7 @@ def assign(variable: keras.Variable, value: Tensor) -> None:
 def lower(function: Function, arrays: Sequence[Tensor]) -> str:
     text = jax.jit(function).lower(*arrays).as_text()
     require("callback" not in text)  # into Python, which a stored program cannot reach
+    require("jax.const" not in text)  # the setting above has been changed
     return text
 
 
