@@ -46,6 +46,7 @@ def estimator(network: Network, data: Data) -> skorch.NeuralNet:
         train_split=ValidSplit(held_out, stratified=True, random_state=0) if held_out else None,
         callbacks="disable",
         verbose=0,
+        torch_load_kwargs={"weights_only": False},  # or its pickles do not open
         device="cuda" if torch.cuda.is_available() else "cpu",
         **OPTIMIZERS[network.optimizer],
     )
